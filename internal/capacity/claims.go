@@ -1,0 +1,62 @@
+package capacity
+
+import "time"
+
+// Waiter is a request, or a change to a running one, as admission sees it
+// while it waits.
+type Waiter struct {
+	ID       string
+	Tenant   string
+	Priority int
+	// QueuedAt is its age, which it keeps when it queues again.
+	QueuedAt time.Time
+	// Choices has the demand of each candidate, best first. A nil demand is a
+	// candidate with a line that no pool matches; an empty one needs no quota.
+	Choices []Demand
+	// Race asks for every choice that fits. A pool is then held once, at the
+	// largest amount among them.
+	Race        bool
+	Reclaimable bool
+	// Duration is how long it will still run once ready; 0 is until released.
+	Duration time.Duration
+	// EndBy is when it ends whatever its state; zero is never.
+	EndBy time.Time
+	// StartAt makes it a booking of the window from StartAt to EndBy.
+	StartAt time.Time
+	// Promised is set once victims have been taken for it. Choices then holds
+	// only what was promised.
+	Promised bool
+	// Parked is set during a back-off or a wait for another request. It then
+	// holds up nobody.
+	Parked bool
+	// Held is set for a change: what the request holds now. Its one choice is
+	// all that it will hold afterwards.
+	Held            Demand
+	HeldReclaimable bool
+}
+
+// Holder is a request that holds quota, as admission sees it.
+type Holder struct {
+	ID          string
+	Tenant      string
+	Priority    int
+	Demand      Demand
+	Reclaimable bool
+	// Leaving is set once it is being given back or has notice of a reclaim.
+	Leaving    bool
+	AdmittedAt time.Time
+	// ReadyAt is zero until Google has delivered.
+	ReadyAt time.Time
+	// EndsAt is the latest time at which it starts to be given back; zero when
+	// nothing bounds it.
+	EndsAt time.Time
+	// Duration is how long it will run once ready, while it is not ready yet.
+	// It serves estimates, and bounds nothing.
+	Duration time.Duration
+}
+
+// Usage is a tenant's total in one pool. Firm is the part that is not reclaimable.
+type Usage struct {
+	Used int64
+	Firm int64
+}
