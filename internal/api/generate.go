@@ -1,0 +1,3 @@
+package api
+
+//go:generate oapi-codegen -config oapi-codegen.yaml ../../openapi.yaml
