@@ -1,0 +1,173 @@
+// Package billing prices footprints, keeps budgets and reports usage. It does
+// no I/O and reads no clock. Money is decimal and is never rounded, so the
+// parts of a cost always sum to the whole.
+package billing
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// Price is what one unit of a resource costs for an hour, from a time on.
+type Price struct {
+	Resource string
+	// Tier is empty for every tier.
+	Tier capacity.Tier
+	// Region is a glob; empty is any.
+	Region    string
+	From      time.Time
+	HourlyUSD decimal.Decimal
+}
+
+func (p Price) covers(line capacity.Line, location string) bool {
+	return (p.Tier == "" || p.Tier == line.Tier) &&
+		(capacity.MatchGlob(p.Region, capacity.RegionOf(location)) || capacity.MatchGlob(p.Region, location))
+}
+
+// comparePrices orders one resource's prices by precedence: the narrower region,
+// then a named tier, then the later date.
+func comparePrices(a, b Price) int {
+	breadth := func(p Price) int {
+		if p.Region != "" && !capacity.IsGlob(p.Region) {
+			return 0
+		}
+		return 1
+	}
+	return cmp.Or(
+		cmp.Compare(breadth(a), breadth(b)),
+		cmp.Compare(len(b.Region), len(a.Region)),
+		cmp.Compare(min(len(b.Tier), 1), min(len(a.Tier), 1)),
+		b.From.Compare(a.From),
+	)
+}
+
+// index holds each resource's prices in order of precedence.
+type index map[string][]Price
+
+func newIndex(prices []Price) index {
+	byResource := index{}
+	for _, price := range slices.SortedStableFunc(slices.Values(prices), comparePrices) {
+		byResource[price.Resource] = append(byResource[price.Resource], price)
+	}
+	return byResource
+}
+
+// Book knows the price of every line at every time. A pool's contract price
+// beats an override, which beats the built-in list. It is safe for concurrent use.
+type Book struct {
+	contracts capacity.Pools
+	overrides index
+	list      index
+}
+
+// NewBook lays an admin's overrides and the pools' contract prices over the list.
+func NewBook(overrides []Price, pools capacity.Pools) *Book {
+	book := &Book{overrides: newIndex(overrides), list: listPrices()}
+	for _, pool := range pools {
+		if pool.HourlyUSDPerUnit != nil {
+			book.contracts = append(book.contracts, pool)
+		}
+	}
+	// A pool that names its reservations is the likelier purchase.
+	slices.SortStableFunc(book.contracts, func(a, b *capacity.Pool) int {
+		return cmp.Compare(min(len(b.Reservations), 1), min(len(a.Reservations), 1))
+	})
+	return book
+}
+
+// rate is the price of one unit of a line at one time.
+type rate struct {
+	usd    decimal.Decimal
+	priced bool
+	pool   string
+}
+
+func (r rate) equal(other rate) bool { return r.priced == other.priced && r.usd.Equal(other.usd) }
+
+func (b *Book) rate(line capacity.Line, project, location string, at time.Time) rate {
+	for _, pool := range b.contracts {
+		if pool.Matches(line, project, location) {
+			return rate{usd: *pool.HourlyUSDPerUnit, priced: true, pool: pool.Name}
+		}
+	}
+	for _, price := range b.overrides[line.Resource] {
+		if price.covers(line, location) && !price.From.After(at) {
+			return rate{usd: price.HourlyUSD, priced: true}
+		}
+	}
+	// The oldest list price also serves for the time before it.
+	var found rate
+	for _, price := range b.list[line.Resource] {
+		if price.covers(line, location) {
+			found = rate{usd: price.HourlyUSD, priced: true}
+			if !price.From.After(at) {
+				break
+			}
+		}
+	}
+	return found
+}
+
+// Hourly is what the footprint costs for an hour in that place. When a line has
+// no price, known is false and usd covers the other lines.
+func (b *Book) Hourly(f capacity.Footprint, project, location string, at time.Time) (usd decimal.Decimal, known bool) {
+	known = true
+	for _, line := range f {
+		r := b.rate(line, project, location, at)
+		usd, known = usd.Add(r.usd.Mul(decimal.NewFromInt(line.Amount))), known && r.priced
+	}
+	return usd, known
+}
+
+// Unpriced returns the lines of the footprint that have no price in that place.
+func (b *Book) Unpriced(f capacity.Footprint, project, location string, at time.Time) capacity.Footprint {
+	var missing capacity.Footprint
+	for _, line := range f {
+		if !b.rate(line, project, location, at).priced {
+			missing = append(missing, line)
+		}
+	}
+	return missing
+}
+
+// Prices lists the overrides and list prices in force at a time, one for each
+// resource, tier and region. Contract prices belong to their pools and are left out.
+func (b *Book) Prices(at time.Time) []Price {
+	type key struct {
+		resource, region string
+		tier             capacity.Tier
+	}
+	var prices []Price
+	seen := map[key]bool{}
+	add := func(p Price) {
+		for _, tier := range capacity.Tiers() {
+			if k := (key{p.Resource, p.Region, tier}); !seen[k] && (p.Tier == "" || p.Tier == tier) {
+				seen[k] = true
+				prices = append(prices, Price{Resource: p.Resource, Tier: tier, Region: p.Region, From: p.From, HourlyUSD: p.HourlyUSD})
+			}
+		}
+	}
+	for _, source := range []index{b.overrides, b.list} {
+		for _, ofResource := range source {
+			for _, price := range ofResource {
+				if !price.From.After(at) {
+					add(price)
+				}
+			}
+		}
+	}
+	for _, ofResource := range b.list {
+		for _, price := range slices.Backward(ofResource) {
+			add(price)
+		}
+	}
+	slices.SortFunc(prices, func(a, b Price) int {
+		return cmp.Or(cmp.Compare(a.Resource, b.Resource), cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Region, b.Region))
+	})
+	return prices
+}

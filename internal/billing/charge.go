@@ -1,0 +1,109 @@
+package billing
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// Charge is one line held at one price, within one UTC month.
+type Charge struct {
+	capacity.Line
+	From, To      time.Time
+	UnitHourlyUSD decimal.Decimal
+	// USD is exactly UnitHourlyUSD times UnitHours.
+	USD decimal.Decimal
+	// Priced is false when no price is known. USD is then zero.
+	Priced bool
+	// Pool is the pool whose contract price applies, if one does.
+	Pool string
+}
+
+// UnitHours is the amount times the hours for which it was held.
+func (c Charge) UnitHours() decimal.Decimal {
+	return Hours(c.From, c.To).Mul(decimal.NewFromInt(c.Amount))
+}
+
+// Clip returns the part of the charge between two times, and whether there is one.
+func (c Charge) Clip(from, to time.Time) (Charge, bool) {
+	c.From, c.To = later(c.From, from), earlier(c.To, to)
+	if !c.From.Before(c.To) {
+		return Charge{}, false
+	}
+	c.USD = c.UnitHourlyUSD.Mul(c.UnitHours())
+	return c, true
+}
+
+// Hours is the time between two instants, to nine decimal places. A third of an
+// hour has no decimal form, so each instant is rounded rather than their
+// difference: however a period is cut, its parts then sum to the whole.
+func Hours(from, to time.Time) decimal.Decimal {
+	// A billionth of an hour is 18/5 of a microsecond, PostgreSQL's precision.
+	nanohours := func(t time.Time) int64 { return t.UnixMicro() * 5 / 18 }
+	return decimal.New(nanohours(to)-nanohours(from), -9)
+}
+
+// Month returns the start and the end of the UTC month that holds the time.
+func Month(t time.Time) (start, end time.Time) {
+	year, month, _ := t.UTC().Date()
+	start = time.Date(year, month, 1, 0, 0, 0, 0, time.UTC)
+	return start, start.AddDate(0, 1, 0)
+}
+
+// Total sums the charges.
+func Total(charges []Charge) decimal.Decimal {
+	var usd decimal.Decimal
+	for _, charge := range charges {
+		usd = usd.Add(charge.USD)
+	}
+	return usd
+}
+
+// Charges prices a footprint that was held for a period, line by line, cut at
+// the ends of UTC months and wherever a price changes.
+func (b *Book) Charges(f capacity.Footprint, project, location string, from, to time.Time) []Charge {
+	var charges []Charge
+	for _, line := range f {
+		changes := b.changes(line.Resource)
+		for start := from.UTC(); start.Before(to); {
+			r := b.rate(line, project, location, start)
+			_, end := Month(start)
+			end = earlier(end, to.UTC())
+			for _, change := range changes {
+				if change.After(start) && change.Before(end) && !b.rate(line, project, location, change).equal(r) {
+					end = change.UTC()
+				}
+			}
+			charge := Charge{Line: line, From: start, To: end, UnitHourlyUSD: r.usd, Priced: r.priced, Pool: r.pool}
+			charge.USD = r.usd.Mul(charge.UnitHours())
+			charges, start = append(charges, charge), end
+		}
+	}
+	return charges
+}
+
+// changes lists the times at which the resource's price may change.
+func (b *Book) changes(resource string) []time.Time {
+	var times []time.Time
+	for _, price := range slices.Concat(b.overrides[resource], b.list[resource]) {
+		times = append(times, price.From)
+	}
+	return times
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
