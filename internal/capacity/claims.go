@@ -45,6 +45,9 @@ type Holder struct {
 	// Leaving is set once it is being given back or has notice of a reclaim.
 	Leaving    bool
 	AdmittedAt time.Time
+	// QueuedAt is the age that it had as a Waiter. It shows whom it passed, so
+	// without it a blocked request can take nothing back.
+	QueuedAt time.Time
 	// ReadyAt is zero until Google has delivered.
 	ReadyAt time.Time
 	// EndsAt is the latest time at which it starts to be given back; zero when
