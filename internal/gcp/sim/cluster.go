@@ -1,0 +1,238 @@
+package sim
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/dataproc/v2/apiv1/dataprocpb"
+	dataproc "google.golang.org/api/dataproc/v1"
+	"google.golang.org/grpc/codes"
+)
+
+const (
+	running       = "RUNNING"
+	serverLabels  = "goog-dataproc-"
+	workerCount   = "config.workerConfig.numInstances"
+	maxUserLabels = 32
+)
+
+var (
+	clusterName   = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,49}[a-z0-9])?$`)
+	clusterSchema = discoverySchema[dataproc.Cluster](&dataprocpb.Cluster{})
+	// Stop and start take the same fields.
+	stopSchema   = discoverySchema[dataproc.StopClusterRequest](nil)
+	repairSchema = discoverySchema[dataproc.RepairClusterRequest](nil)
+)
+
+func clusterKind() *kind {
+	return &kind{
+		noun: "Cluster", scope: regions, collection: "clusters", nameField: "clusterName", names: clusterName,
+		ready: running, dead: "ERROR", schema: anyVersion(clusterSchema),
+		build: (*Simulator).buildCluster, measure: measureCluster, refresh: refreshCluster, delete: (*Simulator).deleteCluster,
+		methods: map[string]method{
+			patch:    {Update, (*Simulator).patchCluster},
+			"stop":   clusterCommand(Stop, stopSchema, running, "STOPPING", stopped),
+			"start":  clusterCommand(Start, stopSchema, stopped, "STARTING", running),
+			"repair": clusterCommand(Repair, repairSchema, running, "REPAIRING", running),
+		},
+	}
+}
+
+func (s *Simulator) buildCluster(_ *call, r *resource) *Error {
+	d := r.doc
+	if project := str(d, "projectId"); project != "" && s.project(project).id != r.Project {
+		return invalid("Project ID '%s' in the cluster does not match '%s' in the request", project, r.Project)
+	}
+	if has(d, "config") && has(d, "virtualClusterConfig") {
+		return invalid("Exactly one of config and virtual_cluster_config must be specified")
+	}
+	if err := checkLabels(d, maxUserLabels); err != nil {
+		return err
+	}
+	r.Incarnation = s.uuid(r.Serial)
+	d["projectId"], d["clusterName"], d["clusterUuid"] = r.Project, r.Name, r.Incarnation
+	delete(d, "status")
+	delete(d, "statusHistory")
+	merge(ensure(d, "labels"), doc{
+		serverLabels + "cluster-name": r.Name, serverLabels + "cluster-uuid": r.Incarnation, serverLabels + "location": r.Location,
+		serverLabels + "drz-resource-uuid": "cluster-" + r.Incarnation, serverLabels + "cluster-create-timestamp": itoa(s.now.Unix()),
+	})
+	if has(d, "virtualClusterConfig") {
+		return buildVirtualCluster(r)
+	}
+	return cmp.Or(s.fillClusterConfig(r), s.checkCluster(r, d), s.scheduleCluster(r))
+}
+
+// checkCluster checks what a patch can change too.
+func (s *Simulator) checkCluster(r *resource, d doc) *Error {
+	config := obj(d, "config")
+	workers, secondary := num(config, "workerConfig.numInstances"), num(config, "secondaryWorkerConfig.numInstances")
+	switch masters := num(config, "masterConfig.numInstances"); {
+	case has(config, "masterConfig") && masters != 1 && masters != 3:
+		return invalid("Number of masters must be 1 or 3, not %d", masters)
+	case workers < 0 || secondary < 0 || workers+secondary > maxClusterSize:
+		return invalid("Number of workers must be from 0 to %d", maxClusterSize)
+	case workerless(config) && workers > 0:
+		return invalid("A single-node or zero-scale cluster cannot have primary workers")
+	case !workerless(config) && has(config, "workerConfig") && workers < 2:
+		return invalid("Number of primary workers must be at least 2, not %d", workers)
+	}
+	if uri := str(config, "autoscalingConfig.policyUri"); uri != "" {
+		if key := s.reference(uri, Key{AutoscalingPolicy, r.Project, r.Location, ""}); s.find(key) == nil {
+			return s.notFound(key)
+		}
+	}
+	return nil
+}
+
+// scheduleCluster applies the lifecycle settings. No job ever runs here, so a cluster is idle from the start.
+func (s *Simulator) scheduleCluster(r *resource) *Error {
+	lifecycle := obj(r.doc, "config.lifecycleConfig")
+	for action, when := range map[string]*time.Time{"Delete": &r.Expires, "Stop": &r.Stops} {
+		fixed, fixedErr := instant(lifecycle, "auto"+action+"Time", "auto"+action+"Ttl", s.now)
+		idle, idleErr := instant(lifecycle, "", "idle"+action+"Ttl", s.now)
+		if err := cmp.Or(fixedErr, idleErr); err != nil {
+			return err
+		}
+		const longest = 14 * 24 * time.Hour
+		if ttl := fixed.Sub(s.now); has(lifecycle, "auto"+action+"Ttl") && (ttl < 10*time.Minute || ttl > longest) {
+			return invalid("auto%sTtl must be from 10 minutes to 14 days", action)
+		}
+		if ttl := idle.Sub(s.now); !idle.IsZero() && (ttl < 5*time.Minute || ttl > longest) {
+			return invalid("idle%sTtl must be from 5 minutes to 14 days", action)
+		}
+		*when = fixed
+		if !fixed.IsZero() { // The time and the duration are one field at Google, and the time is what it keeps.
+			delete(lifecycle, "auto"+action+"Ttl")
+			lifecycle["auto"+action+"Time"] = timestamp(fixed)
+		}
+		if !idle.IsZero() {
+			lifecycle["idleStartTime"] = timestamp(s.now)
+			if fixed.IsZero() || idle.Before(fixed) {
+				*when = idle
+			}
+		}
+	}
+	return nil
+}
+
+func refreshCluster(s *Simulator, r *resource) {
+	d := r.doc
+	if str(d, "status.state") != r.State {
+		if previous := obj(d, "status"); previous != nil {
+			history := list(d, "statusHistory")
+			d["statusHistory"] = append(history[max(0, len(history)-31):], previous)
+		}
+		d["status"] = doc{"state": r.State, "stateStartTime": timestamp(s.now)}
+		if r.Err != nil {
+			set(d, "status.detail", r.Err.Message)
+		}
+	}
+	delete(d, "metrics")
+	if has(d, "config") {
+		nameInstances(r)
+		if r.State == running {
+			workers := num(d, workerCount)
+			d["metrics"] = doc{
+				"hdfsMetrics": doc{"dfs-nodes-running": itoa(workers), "dfs-blocks-missing": "0"},
+				"yarnMetrics": doc{"yarn-nodes-active": itoa(workers + num(d, "config.secondaryWorkerConfig.numInstances")), "yarn-apps-running": "0"},
+			}
+		}
+	}
+}
+
+func (s *Simulator) deleteCluster(c *call, r *resource) (*operation, *Error) {
+	if uuid := c.param("clusterUuid", "cluster_uuid"); uuid != "" && uuid != r.Incarnation {
+		return nil, s.notFound(r.Key)
+	}
+	if r.State == deleting {
+		return nil, errorf(codes.FailedPrecondition, "Cannot delete cluster '%s' while it has other pending delete operations.", r.Name)
+	}
+	return s.beginDelete(c, r)
+}
+
+func (s *Simulator) patchCluster(c *call, r *resource) (*operation, *Error) {
+	body, err := clusterSchema().parse(c.Body)
+	if err != nil {
+		return nil, err
+	}
+	if has(r.doc, "virtualClusterConfig") {
+		return nil, invalid("A cluster on GKE cannot be updated; create it anew")
+	}
+	next := clone(r.doc)
+	for _, path := range c.mask() {
+		switch path {
+		case "labels":
+			labels := ensure(body, "labels")
+			for key := range labels {
+				if strings.HasPrefix(key, serverLabels) {
+					delete(labels, key)
+				}
+			}
+			if err := checkLabels(body, maxUserLabels); err != nil {
+				return nil, err
+			}
+			for key, value := range obj(next, "labels") {
+				if strings.HasPrefix(key, serverLabels) {
+					labels[key] = value
+				}
+			}
+			next["labels"] = labels
+		case workerCount, "config.secondaryWorkerConfig.numInstances", "config.autoscalingConfig.policyUri":
+			set(next, path, get(body, path))
+		default:
+			return nil, invalid("Updating %q is not supported", path)
+		}
+	}
+	if err := s.checkCluster(r, next); err != nil {
+		return nil, err
+	}
+	fillSecondaryWorkers(r, obj(next, "config"))
+	w := &work{Then: running, Doc: next}
+	op, err := s.change(c, r, running, updating, w)
+	if r.Work == w { // The history has grown since next was copied.
+		next["status"], next["statusHistory"] = r.doc["status"], r.doc["statusHistory"]
+	}
+	return op, err
+}
+
+func clusterCommand(verb Verb, sc func() *schema, from, through, to string) method {
+	return method{verb, func(s *Simulator, c *call, r *resource) (*operation, *Error) {
+		body, err := sc().parse(c.Body)
+		if err != nil {
+			return nil, err
+		}
+		if uuid := str(body, "clusterUuid"); uuid != "" && uuid != r.Incarnation {
+			return nil, s.notFound(r.Key)
+		}
+		config := obj(r.doc, "config")
+		if verb == Stop && (config == nil || num(config, "secondaryWorkerConfig.numInstances") > 0 ||
+			has(config, "masterConfig.diskConfig.numLocalSsds") || has(config, "workerConfig.diskConfig.numLocalSsds")) {
+			return nil, errorf(codes.FailedPrecondition, "A cluster on GKE, with secondary workers or with local SSDs cannot be stopped")
+		}
+		return s.change(c, r, from, through, &work{Then: to})
+	}}
+}
+
+func describeClusterOperation(op *operation, c *call, r *resource) {
+	op.Description = strings.ToUpper(string(c.Verb[:1])) + string(c.Verb[1:]) + " cluster"
+	if c.Verb == Create && has(r.doc, "config") {
+		op.Description = fmt.Sprintf("Create cluster with %d workers", num(r.doc, workerCount))
+		op.Warnings = c.warnings(r)
+	}
+}
+
+// warnings are those that Google gives for a create that succeeds.
+func (c *call) warnings(r *resource) []string {
+	var out []string
+	if lastSegment(str(r.doc, "config.gceClusterConfig.networkUri")) == "default" {
+		out = append(out, "The firewall rules of the default network allow traffic from 0.0.0.0/0.")
+	}
+	if sent, _ := clusterSchema().parse(c.Body); !has(sent, "config.softwareConfig.imageVersion") {
+		out = append(out, "No image specified. Using the default image version.")
+	}
+	return out
+}

@@ -1,0 +1,199 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/url"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+// SetLatency applies to work that begins from now on.
+func (s *Simulator) SetLatency(l Latency) {
+	s.lock()
+	defer s.unlock()
+	s.opts.Latency = l
+}
+
+// SetUnverified replaces Options.Unverified.
+func (s *Simulator) SetUnverified(u Unverified) {
+	s.lock()
+	defer s.unlock()
+	s.opts.Unverified = u
+}
+
+// SetStock sets how many of a type a zone or region has, in use or not, for all projects together.
+// The type is an accelerator type (counted in nodes), a machine type or a node type; "" is all of them.
+// Short of stock, a queued resource waits and any other kind fails in its operation.
+func (s *Simulator) SetStock(location, typ string, count int64) {
+	s.lock()
+	defer s.unlock()
+	s.stock.setLimit(account{"", location, typ}, count)
+	s.stockFreed = true
+}
+
+// SetQuota sets a project's quota in a zone or region. A resource is charged in every state, until it is gone.
+func (s *Simulator) SetQuota(project, location string, m Metric, limit int64) {
+	s.lock()
+	defer s.unlock()
+	s.quota.setLimit(account{project, location, string(m)}, limit)
+}
+
+// SetProject replaces what is wrong with a project, and breaks off hanging calls.
+func (s *Simulator) SetProject(id string, p Project) {
+	s.lock()
+	defer s.unlock()
+	s.project(id).Project = p
+	s.breakHangingCalls()
+}
+
+// ExpireOperations forgets every finished operation, and its request id.
+func (s *Simulator) ExpireOperations() {
+	s.lock()
+	defer s.unlock()
+	s.operations.expire(s.now)
+}
+
+// Put makes a resource as somebody else would have: ready at once, whatever the limits.
+// The body is that of a create, and need not hold the name. A node group takes "size" from it.
+func (s *Simulator) Put(key Key, body json.RawMessage) (Resource, error) {
+	s.lock()
+	defer s.unlock()
+	k := s.kinds[key.Kind]
+	if k == nil {
+		return Resource{}, invalid("There is no kind %q", key.Kind)
+	}
+	key.Project = s.project(key.Project).id
+	c := &call{Call: Call{Key: key, API: key.Kind.API(), Verb: Create, Body: body}, kind: k, scope: k.scope, version: "v2"}
+	d, err := k.schema(c.version).parse(body)
+	if err != nil && c.API == TPU {
+		c.version = alpha
+	}
+	c.Query = url.Values{"initialNodeCount": {itoa(num(d, "size"))}}
+	r, err := s.put(c)
+	if err != nil {
+		return Resource{}, err
+	}
+	return r.inspect(), nil
+}
+
+func (s *Simulator) put(c *call) (*resource, *Error) {
+	r, err := s.prepare(c)
+	if err != nil {
+		return nil, err
+	}
+	s.insert(r)
+	s.claim(r, s.measure(r, r.doc))
+	s.setState(r, creating)
+	if r.Kind != TPUQueuedResource {
+		s.setState(r, r.kind.ready)
+	} else if s.makeNodes(r); r.State != failed {
+		s.stepQueued(r, &work{Then: active})
+	}
+	s.schedule(r)
+	return r, nil
+}
+
+// outside changes a resource without a call.
+func (s *Simulator) outside(key Key, change func(*resource) *Error) error {
+	s.lock()
+	defer s.unlock()
+	r := s.find(key)
+	if r == nil {
+		return errorf(codes.NotFound, "There is no %s %q in project %q, location %q", key.Kind, key.Name, key.Project, key.Location)
+	}
+	if err := change(r); err != nil {
+		return err
+	}
+	return nil
+}
+
+// Remove deletes a resource from outside, at once. Removing a queued resource's node suspends it.
+func (s *Simulator) Remove(key Key) error {
+	return s.outside(key, func(r *resource) *Error {
+		s.remove(r)
+		return nil
+	})
+}
+
+// Edit applies a JSON merge patch to a resource from outside, unchecked. Growth is charged.
+func (s *Simulator) Edit(key Key, mergePatch json.RawMessage) error {
+	return s.outside(key, func(r *resource) *Error {
+		var changes doc
+		if err := json.Unmarshal(mergePatch, &changes); err != nil {
+			return invalid("The patch is not a JSON object: %v", err)
+		}
+		merge(r.doc, changes)
+		if r.Work != nil && r.Work.Doc != nil {
+			merge(r.Work.Doc, clone(changes))
+		}
+		wants := s.measure(r, r.doc)
+		if r.Claims.Stock == nil {
+			wants.Stock = nil
+		}
+		s.claim(r, wants)
+		s.setState(r, r.State)
+		return nil
+	})
+}
+
+// SetState forces a state, which may be one that Google does not have, and drops the work
+// under way. The resource stays so until a call or another control moves it.
+func (s *Simulator) SetState(key Key, state string) error {
+	return s.outside(key, func(r *resource) *Error {
+		if state == r.kind.dead {
+			s.kill(r, r.Err)
+			return nil
+		}
+		s.interrupt(r)
+		switch {
+		case r.Kind != TPUQueuedResource:
+		case state == suspended:
+			s.stepQueued(r, &work{Then: suspended})
+		case state == active:
+			r.Expires = time.Time{}
+			if r.Nodes == nil {
+				s.claim(r, s.measure(r, r.doc))
+				s.makeNodes(r)
+			}
+			s.setNodes(r, ready)
+		}
+		s.setState(r, state)
+		s.schedule(r)
+		return nil
+	})
+}
+
+// Fail leaves a resource dead (FAILED, TERMINATED, INVALID or ERROR) for a reason; nil is a stockout.
+func (s *Simulator) Fail(key Key, why *Error) error {
+	return s.outside(key, func(r *resource) *Error {
+		s.kill(r, cmp.Or(why, Stockout(r.Kind, r.Location)))
+		return nil
+	})
+}
+
+// Preempt takes a TPU back, spot or not. A node becomes PREEMPTED. A queued resource,
+// or the one that made the node, is suspended by the service and loses its nodes.
+func (s *Simulator) Preempt(key Key) error {
+	return s.outside(key, func(r *resource) *Error {
+		r = cmp.Or(s.owner(r), r)
+		switch {
+		case r.Kind == TPUQueuedResource && (r.State == active || r.State == provisioning):
+			s.suspend(r, "SERVICE")
+		case r.Kind != TPUNode || r.State == deleting:
+			return errorf(codes.FailedPrecondition, "A %s in state %s cannot be preempted", r.Kind, r.State)
+		case s.opts.Unverified.PreemptedNodeVanishes:
+			s.remove(r)
+		default:
+			if w := r.Work; w != nil {
+				s.finish(w.Op, nil, badTPURequest("update is not supported while in state PREEMPTED"))
+				w.Op = nil
+			}
+			s.interrupt(r)
+			s.claim(r, claims{Quota: r.Claims.Quota})
+			s.setState(r, "PREEMPTED")
+		}
+		return nil
+	})
+}

@@ -1,0 +1,170 @@
+package sim
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+// duration is written as "1.5s" or "2m".
+type duration time.Duration
+
+func (d *duration) UnmarshalText(text []byte) error {
+	parsed, err := time.ParseDuration(string(text))
+	*d = duration(parsed)
+	return err
+}
+
+// The bodies of the control routes that Go's own types do not cover.
+type (
+	latencyBody struct{ Create, Queue, Update, Delete, Call duration }
+	stockBody   struct {
+		Location, Type string
+		Count          int64
+	}
+	quotaBody struct {
+		Project, Location string
+		Metric            Metric
+		Limit             int64
+	}
+	projectBody struct {
+		ID string
+		Project
+	}
+	faultBody struct {
+		Fault
+		Delay duration
+	}
+	resourceBody struct {
+		Key
+		Body, Patch json.RawMessage
+		State       string
+		Error       *Error
+	}
+)
+
+// control answers the routes under /sim/, which mirror the Go methods.
+func (s *Simulator) control(route string, body []byte) answer {
+	var err error
+	switch route {
+	case "GET resources":
+		return ok(encode(doc{"resources": s.Resources()}))
+	case "GET mutations":
+		return ok(encode(doc{"mutations": append([]Mutation{}, s.Mutations()...)}))
+	case "GET stats":
+		return ok(encode(s.Stats()))
+	case "POST release":
+		return ok(encode(doc{"released": s.Release()}))
+	case "DELETE stats":
+		s.ResetStats()
+	case "DELETE faults":
+		s.ClearFaults()
+	case "DELETE operations":
+		s.ExpireOperations()
+	case "POST latency":
+		err = with(body, func(b latencyBody) error {
+			s.SetLatency(Latency{time.Duration(b.Create), time.Duration(b.Queue), time.Duration(b.Update), time.Duration(b.Delete), time.Duration(b.Call)})
+			return nil
+		})
+	case "POST unverified":
+		err = with(body, func(u Unverified) error { s.SetUnverified(u); return nil })
+	case "POST stock":
+		err = with(body, s.postStock)
+	case "POST quota":
+		err = with(body, s.postQuota)
+	case "POST project":
+		err = with(body, s.postProject)
+	case "POST faults":
+		err = with(body, s.postFault)
+	case "POST put":
+		err = with(body, func(b resourceBody) error { _, err := s.Put(b.Key, b.Body); return err })
+	case "POST edit":
+		err = with(body, func(b resourceBody) error { return s.Edit(b.Key, b.Patch) })
+	case "POST state":
+		err = with(body, func(b resourceBody) error { return s.SetState(b.Key, b.State) })
+	case "POST fail":
+		err = with(body, func(b resourceBody) error { return s.Fail(b.Key, b.Error) })
+	case "POST preempt":
+		err = with(body, s.Preempt)
+	case "POST remove":
+		err = with(body, s.Remove)
+	default:
+		err = errorf(codes.NotFound, "There is no control route %q", route)
+	}
+	if err == nil {
+		return ok([]byte("{}"))
+	}
+	refusal := invalid("%v", err)
+	errors.As(err, &refusal)
+	return new(call).fail(refusal)
+}
+
+func with[Body any](data []byte, apply func(Body) error) error {
+	var body Body
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return fmt.Errorf("reading the body: %w", err)
+	}
+	return apply(body)
+}
+
+func oneOf[T ~string](field string, value T, allowed ...T) error {
+	if !slices.Contains(allowed, value) {
+		return fmt.Errorf("%s is %q; give one of %q", field, value, allowed)
+	}
+	return nil
+}
+
+func (s *Simulator) postStock(b stockBody) error {
+	if b.Location == "" {
+		return errors.New("location is missing; give a zone or region")
+	}
+	s.SetStock(b.Location, b.Type, b.Count)
+	return nil
+}
+
+func (s *Simulator) postQuota(b quotaBody) error {
+	if b.Project == "" || b.Location == "" {
+		return errors.New("give both project and location")
+	}
+	err := oneOf("metric", b.Metric, TPUCores, QueuedResources, CPUs, GPUs, Reservations, NodeGroups, NodeTemplates)
+	if err == nil {
+		s.SetQuota(b.Project, b.Location, b.Metric, b.Limit)
+	}
+	return err
+}
+
+func (s *Simulator) postProject(b projectBody) error {
+	if b.ID == "" {
+		return errors.New("id is missing; give the project's id")
+	}
+	for _, api := range b.Disabled {
+		if err := oneOf("disabled", api, TPU, Compute, Dataproc, ResourceManager); err != nil {
+			return err
+		}
+	}
+	s.SetProject(b.ID, b.Project)
+	return nil
+}
+
+func (s *Simulator) postFault(b faultBody) error {
+	err := errors.Join(
+		oneOf("effect", b.Effect, Refuse, LoseAnswer, ApplyLate, FailOperation, Hang, OmitFromList),
+		oneOf("verb", b.Verb, "", Create, Delete, Update, Stop, Start, Reset, Repair, Get, List, Poll, Catalog),
+		oneOf("kind", b.Kind, "", TPUQueuedResource, TPUNode, Reservation, NodeTemplate, NodeGroup, DataprocCluster, InstanceTemplate, AutoscalingPolicy),
+	)
+	if b.Error != nil && (b.Error.status() < 400 || b.Error.status() > 599) {
+		err = errors.Join(err, errors.New("error.status must be from 400 to 599"))
+	}
+	if err == nil {
+		b.Fault.Delay = time.Duration(b.Delay)
+		s.Inject(b.Fault)
+	}
+	return err
+}

@@ -1,0 +1,292 @@
+package sim
+
+import (
+	"cmp"
+	"regexp"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+// States that several kinds share.
+const (
+	creating = "CREATING"
+	ready    = "READY"
+	updating = "UPDATING"
+	deleting = "DELETING"
+	stopped  = "STOPPED"
+)
+
+// work is what is under way on a resource. There is at most one piece at a time.
+type work struct {
+	Verb  Verb
+	Due   time.Time
+	Then  string     `json:",omitempty"` // the state afterwards
+	Op    *operation `json:",omitempty"`
+	Doc   doc        `json:",omitempty"` // the document afterwards, if it changes
+	Nodes []string   `json:",omitempty"` // goes with Doc
+	Err   *Error     `json:",omitempty"` // the work will fail
+	Leave bool       `json:",omitempty"` // a failed create leaves the resource, dead
+}
+
+// begin puts r in a state and has w finish after a while.
+func (s *Simulator) begin(r *resource, state string, takes time.Duration, w *work) *operation {
+	s.interrupt(r)
+	w.Due = s.now.Add(takes)
+	r.Work = w
+	s.setState(r, state)
+	s.schedule(r)
+	return w.Op
+}
+
+// interrupt drops the work under way, and takes r out of the queue.
+func (s *Simulator) interrupt(r *resource) {
+	s.dequeue(r)
+	if w := r.Work; w != nil {
+		r.Work = nil
+		if w.Verb == Delete {
+			s.finish(w.Op, nil, nil)
+		} else {
+			s.finish(w.Op, nil, errorf(codes.Aborted, "The operation on '%s' was overtaken by another", r.path()))
+		}
+		s.schedule(r)
+	}
+}
+
+// wake does the one thing that is due for r.
+func (s *Simulator) wake(r *resource) {
+	switch w := r.Work; {
+	case w != nil && w.Due.Equal(r.due):
+		r.Work = nil
+		s.complete(r, w)
+	case r.Stops.Equal(r.due):
+		r.Stops = time.Time{}
+		if r.State == r.kind.ready {
+			s.begin(r, "STOPPING", s.opts.Latency.Update, &work{Verb: Stop, Then: stopped})
+		}
+	default:
+		r.Expires = time.Time{}
+		if r.Kind == TPUQueuedResource {
+			s.expireQueued(r)
+		} else if r.State != deleting {
+			s.begin(r, deleting, s.opts.Latency.Delete, &work{Verb: Delete})
+		}
+	}
+	s.schedule(r)
+}
+
+func (s *Simulator) complete(r *resource, w *work) {
+	switch {
+	case w.Verb == Delete, w.Err != nil && !w.Leave:
+		s.remove(r)
+	case w.Err != nil:
+		s.kill(r, w.Err)
+	case r.Kind == TPUQueuedResource:
+		s.stepQueued(r, w)
+	default:
+		if w.Doc != nil {
+			r.doc, r.Nodes = w.Doc, w.Nodes
+		}
+		if w.Then == stopped {
+			s.releaseStopped(r)
+		}
+		s.setState(r, w.Then)
+	}
+	s.finish(w.Op, r, w.Err)
+}
+
+// kill leaves r dead: it keeps its name and Google's quota, and gives up its stock.
+func (s *Simulator) kill(r *resource, why *Error) {
+	s.interrupt(r)
+	if r.Kind == TPUQueuedResource {
+		s.removeNodes(r)
+	}
+	r.Err = why
+	s.claim(r, claims{Quota: r.Claims.Quota})
+	s.setState(r, r.kind.dead)
+}
+
+// prepare checks the body of a create and returns the resource, not yet inserted.
+func (s *Simulator) prepare(c *call) (*resource, *Error) {
+	if err := s.checkLocation(c); err != nil {
+		return nil, err
+	}
+	d, err := c.kind.schema(c.version).parse(c.Body)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.checkName(c.kind, c.Name); err != nil {
+		return nil, err
+	}
+	if s.find(c.Key) != nil {
+		return nil, s.alreadyExists(c.Key)
+	}
+	r := s.newResource(c.Key, d)
+	return r, c.kind.build(s, c, r)
+}
+
+func (s *Simulator) checkName(k *kind, name string) *Error {
+	names := k.names
+	if names == tpuName && s.opts.Unverified.StrictTPUNames {
+		names = rfc1035
+	}
+	if !names.MatchString(name) {
+		return invalidField(k.nameField, name, "Must be a match of regex '"+names.String()+"'")
+	}
+	return nil
+}
+
+func (s *Simulator) measure(r *resource, d doc) claims {
+	if r.kind.measure == nil || r.Owner != "" {
+		return claims{}
+	}
+	return r.kind.measure(s, r, d)
+}
+
+func (s *Simulator) create(c *call) (*operation, *Error) {
+	r, err := s.prepare(c)
+	if err != nil {
+		return nil, err
+	}
+	wants := s.measure(r, r.doc)
+	w := &work{Verb: Create, Then: r.kind.ready, Err: s.checkQuota(r, wants)}
+	if w.Err != nil && (c.API == TPU || !s.opts.Unverified.QuotaInOperation) {
+		return nil, w.Err
+	}
+	if w.Err == nil && r.Kind != TPUQueuedResource {
+		w.Err = s.checkStock(r, wants)
+	}
+	w.Leave = r.Kind == DataprocCluster || r.Kind == TPUNode && s.opts.Unverified.FailedNodeStays
+	if f := c.fault; f.Effect == FailOperation {
+		w.Err, w.Leave = cmp.Or(f.Error, Stockout(r.Kind, r.Location)), w.Leave || f.Leave
+	}
+	if w.Err != nil || r.Kind == TPUQueuedResource {
+		wants.Stock = nil
+	}
+	s.insert(r)
+	s.claim(r, wants)
+	w.Op = s.newOperation(c, r)
+	if r.Kind == TPUQueuedResource {
+		r.unseen = s.opts.Unverified.NotFoundAfterCreate
+		return s.begin(r, creating, 0, w), nil
+	}
+	return s.begin(r, creating, s.opts.Latency.Create, w), nil
+}
+
+// beginDelete is the usual way of deleting.
+func (s *Simulator) beginDelete(c *call, r *resource) (*operation, *Error) {
+	if r.State == deleting || r.State == creating && s.opts.Unverified.RefuseDeleteWhileCreating {
+		return nil, wrongState(c, r)
+	}
+	return s.begin(r, deleting, s.opts.Latency.Delete, &work{Verb: Delete, Op: s.newOperation(c, r)}), nil
+}
+
+// change takes a resource from one state, through another, to w.Then and w.Doc,
+// if Google's quota and stock allow what it then needs.
+func (s *Simulator) change(c *call, r *resource, from, through string, w *work) (*operation, *Error) {
+	if r.State != from || r.Work != nil {
+		return nil, wrongState(c, r)
+	}
+	wants := r.Claims
+	if w.Doc != nil && from != stopped {
+		wants = s.measure(r, w.Doc)
+	} else if c.Verb == Start {
+		wants = s.measure(r, r.doc)
+	}
+	if err := s.checkQuota(r, wants); err != nil {
+		return s.refuse(c, r, err, c.API != TPU && s.opts.Unverified.QuotaInOperation)
+	}
+	if err := s.checkStock(r, wants); err != nil {
+		return s.refuse(c, r, err, true)
+	}
+	s.claim(r, wants)
+	w.Verb, w.Op = c.Verb, s.newOperation(c, r)
+	return s.begin(r, through, s.opts.Latency.Update, w), nil
+}
+
+// refuse leaves r as it is, and reports err in the answer or in an operation.
+func (s *Simulator) refuse(c *call, r *resource, err *Error, inOperation bool) (*operation, *Error) {
+	if !inOperation {
+		return nil, err
+	}
+	op := s.newOperation(c, r)
+	s.finish(op, nil, err)
+	return op, nil
+}
+
+func (s *Simulator) releaseStopped(r *resource) {
+	if r.Kind == TPUNode && s.opts.Unverified.StoppedNodeFreesQuota {
+		s.claim(r, claims{})
+	} else {
+		s.claim(r, claims{Quota: r.Claims.Quota})
+	}
+}
+
+var (
+	uuidPattern       = regexp.MustCompile(`^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}$`)
+	dataprocRequestID = regexp.MustCompile(`^[A-Za-z0-9_-]{1,40}$`)
+)
+
+func checkRequestID(c *call) *Error {
+	switch {
+	case c.RequestID == "", c.API == Dataproc && dataprocRequestID.MatchString(c.RequestID):
+	case c.Kind == TPUNode && c.version == "v2":
+		return invalid(`Invalid JSON payload received. Unknown name "requestId": Cannot bind query parameter.`)
+	case !uuidPattern.MatchString(c.RequestID) || c.RequestID == "00000000-0000-0000-0000-000000000000":
+		return invalidField("requestId", c.RequestID, "Must be a valid, non-zero UUID.")
+	}
+	return nil
+}
+
+// mutate carries out any call that changes something, and logs it.
+func (s *Simulator) mutate(c *call) answer {
+	entry := Mutation{Call: c.Call, At: s.now}
+	if r := s.find(c.Key); r != nil {
+		entry.Incarnation = r.Incarnation
+	}
+	var op *operation
+	err := checkRequestID(c)
+	if err == nil {
+		op = s.replay(c)
+		if entry.Replayed = op != nil; !entry.Replayed {
+			op, err = s.dispatch(c)
+		}
+	}
+	if err != nil {
+		entry.Error = err
+		s.record(entry)
+		return c.fail(err)
+	}
+	entry.Incarnation, entry.Error = op.Incarnation, op.Err
+	entry.Applied = !entry.Replayed && op.Err == nil
+	s.record(entry)
+	if entry.Replayed {
+		return ok(s.renderOperation(op, c))
+	}
+	first := *op
+	first.End, first.Err = time.Time{}, nil // Google's first answer never has the outcome.
+	return ok(s.renderOperation(&first, c))
+}
+
+func (s *Simulator) dispatch(c *call) (*operation, *Error) {
+	if c.Verb == Create {
+		return s.create(c)
+	}
+	r := s.find(c.Key)
+	switch {
+	case r == nil:
+		return nil, s.notFound(c.Key)
+	case c.fault.Effect == FailOperation:
+		err := cmp.Or(c.fault.Error, errorf(codes.Internal, "an internal error has occurred"))
+		if c.fault.Leave {
+			s.kill(r, err)
+		}
+		return s.refuse(c, r, err, true)
+	case c.Verb != Delete:
+		return c.kind.methods[c.Method].run(s, c, r)
+	case c.kind.delete != nil:
+		return c.kind.delete(s, c, r)
+	default:
+		return s.beginDelete(c, r)
+	}
+}

@@ -1,0 +1,176 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// item is one entry of a list.
+type item struct {
+	location, name string
+	json           []byte
+	resource       *resource // encoded only if it is on the page
+}
+
+func (i item) view(view string) []byte {
+	if i.resource != nil {
+		return i.resource.view(view)
+	}
+	return i.json
+}
+
+func compareItems(a, b item) int {
+	return cmp.Or(cmp.Compare(a.location, b.location), cmp.Compare(a.name, b.name))
+}
+
+func sortItems(items []item) []item {
+	slices.SortFunc(items, compareItems)
+	return items
+}
+
+func (s *Simulator) list(c *call) answer {
+	if err := s.checkLocation(c); err != nil {
+		return c.fail(err)
+	}
+	var items []item
+	for _, r := range s.sorted(func(p place) bool {
+		return p.kind == c.Kind && p.project == c.Project && (p.location == c.Location || c.Location == everywhere)
+	}) {
+		if !slices.ContainsFunc(c.omitted, func(f Fault) bool { return f.Name == "" || f.Name == r.Name }) {
+			items = append(items, item{location: r.Location, name: r.Name, resource: r})
+		}
+	}
+	return s.page(c, items)
+}
+
+// page answers with one page of sorted items. A token names the last item given,
+// so that a change between pages neither skips nor repeats the others.
+func (s *Simulator) page(c *call, items []item) answer {
+	items, err := filter(items, c.Query.Get("filter"))
+	if err != nil {
+		return c.fail(err)
+	}
+	if token := c.param("pageToken", "page_token"); token != "" {
+		text, _ := base64.RawURLEncoding.DecodeString(token)
+		location, name, found := strings.Cut(string(text), "/")
+		if !found {
+			return c.fail(invalidField("pageToken", token, "Not a token of this list."))
+		}
+		start, _ := slices.BinarySearchFunc(items, item{location: location, name: name + "\x00"}, compareItems)
+		items = items[start:]
+	}
+	out := doc{}
+	if size := s.pageSize(c); len(items) > size {
+		items = items[:size]
+		out["nextPageToken"] = base64.RawURLEncoding.EncodeToString([]byte(items[size-1].location + "/" + items[size-1].name))
+	}
+	field := cmp.Or(c.collection, c.scope)
+	switch {
+	case c.API == Compute:
+		field = "items"
+		noun := cmp.Or(c.collection, c.scope)
+		out["kind"], out["id"], out["selfLink"] = "compute#"+strings.TrimSuffix(noun, "s")+"List", c.path, computeURL+c.path
+	case c.Kind == AutoscalingPolicy:
+		field = "policies"
+	}
+	if c.scope == aggregated {
+		out["kind"], out[field] = "compute#"+strings.TrimSuffix(c.collection, "s")+"AggregatedList", byScope(c, items)
+		return ok(encode(out))
+	}
+	if len(items) == 0 && !s.opts.Unverified.EmptyListHasArray {
+		return ok(encode(out))
+	}
+	// The items are JSON already, and encoding them again would dominate a large list.
+	body := []byte(`{"` + field + `":[`)
+	for i, it := range items {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = append(body, it.view(c.view)...)
+	}
+	if len(out) == 0 {
+		return ok(append(body, "]}"...))
+	}
+	return ok(append(append(body, "],"...), encode(out)[1:]...))
+}
+
+func (s *Simulator) pageSize(c *call) int {
+	usual, most := 200, 1000
+	if c.API == Compute {
+		usual, most = 500, 500
+	}
+	asked := int(max(0, atoi(cmp.Or(c.param("pageSize", "page_size"), c.Query.Get("maxResults")))))
+	return min(cmp.Or(asked, usual), most, cmp.Or(s.opts.PageSize, most))
+}
+
+// byScope groups the items of an aggregated list. As at Google, an empty scope holds a warning.
+func byScope(c *call, items []item) doc {
+	scopeOf := func(location string) string {
+		switch {
+		case location == global:
+			return global
+		case isZone(location):
+			return "zones/" + location
+		default:
+			return "regions/" + location
+		}
+	}
+	empty := allZones
+	if c.kind != nil && c.kind.scope == regions {
+		empty = allRegions
+	}
+	out := doc{}
+	for _, location := range empty {
+		out[scopeOf(location)] = doc{"warning": doc{
+			"code": "NO_RESULTS_ON_PAGE", "message": "There are no results for scope '" + scopeOf(location) + "' on this page.",
+		}}
+	}
+	found := map[string][]json.RawMessage{}
+	for _, it := range items {
+		found[it.location] = append(found[it.location], it.view(c.view))
+	}
+	for location, resources := range found {
+		out[scopeOf(location)] = doc{c.collection: resources}
+	}
+	return out
+}
+
+var filterTerm = regexp.MustCompile(`^\s*(?:AND\s+)?\(?\s*([\w.-]+)\s*(!=|=|\beq\b|\bne\b)\s*("[^"]*"|[^\s()]+)\s*\)?\s*`)
+
+// filter applies comparisons that are joined by AND, and refuses any other filter.
+func filter(items []item, text string) ([]item, *Error) {
+	for rest := text; rest != ""; {
+		term := filterTerm.FindStringSubmatch(rest)
+		if term == nil {
+			return nil, invalidField("filter", text, "The simulator takes only comparisons joined by AND.")
+		}
+		rest = rest[len(term[0]):]
+		field, operator, pattern := term[1], term[2], strings.Trim(term[3], `"`)
+		switch {
+		case field == "status.state" && pattern == active:
+			pattern = "CREATING|UPDATING|RUNNING"
+		case field == "status.state" && pattern == "INACTIVE":
+			pattern = "DELETING|ERROR|STOPPING|STOPPED"
+		case operator == "=" || operator == "!=":
+			pattern = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, ".*")
+		}
+		values, err := regexp.Compile("^(?:" + pattern + ")$")
+		if err != nil {
+			return nil, invalidField("filter", text, err.Error())
+		}
+		items = slices.DeleteFunc(items, func(it item) bool {
+			d := decode(it.view(asStored))
+			value := get(d, field)
+			if value == nil { // Dataproc filters operations on their metadata.
+				value = get(d, "metadata."+field)
+			}
+			return (value != nil && values.MatchString(fmt.Sprint(value))) == (operator == "!=" || operator == "ne")
+		})
+	}
+	return items, nil
+}

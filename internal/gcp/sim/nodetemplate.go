@@ -1,0 +1,61 @@
+package sim
+
+import (
+	"net/http"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+)
+
+var nodeTemplateSchema = computeSchema(&computepb.NodeTemplate{})
+
+func nodeTemplateKind() *kind {
+	return computeKind(&kind{
+		scope: regions, collection: "nodeTemplates", schema: anyVersion(nodeTemplateSchema),
+		build: buildNodeTemplate, delete: (*Simulator).deleteNodeTemplate,
+		measure: func(_ *Simulator, r *resource, _ doc) (c claims) {
+			c.quota(r.Location, NodeTemplates, 1)
+			return c
+		},
+	})
+}
+
+func buildNodeTemplate(_ *Simulator, _ *call, r *resource) *Error {
+	nodeType := str(r.doc, "nodeType")
+	if (nodeType != "") == has(r.doc, "nodeTypeFlexibility") {
+		return invalid("Exactly one of nodeType and nodeTypeFlexibility must be set.")
+	}
+	if nodeType != "" && !nodeTypeName.MatchString(lastSegment(nodeType)) {
+		return invalidField("resource.nodeType", nodeType, "Not a node type.")
+	}
+	setDefault(r.doc, "serverBinding.type", "RESTART_NODE_ON_ANY_SERVER")
+	setDefault(r.doc, "cpuOvercommitType", "NONE")
+	return nil
+}
+
+// nodeTypeOf is the type that a template names, or one that meets its flexibility.
+func nodeTypeOf(template doc) string {
+	if name := str(template, "nodeType"); name != "" {
+		return lastSegment(name)
+	}
+	const usual = "n1-node-96-624"
+	if cpus := num(template, "nodeTypeFlexibility.cpus"); cpus != vCPUs(usual) {
+		for _, name := range nodeTypes {
+			if vCPUs(name) == cpus {
+				return name
+			}
+		}
+	}
+	return usual
+}
+
+func (s *Simulator) deleteNodeTemplate(c *call, r *resource) (*operation, *Error) {
+	for _, group := range s.sorted(func(p place) bool { return p.kind == NodeGroup && regionOf(p.location) == r.Location }) {
+		if s.templateKey(group, group.doc) == r.Key {
+			return s.refuse(c, r, &Error{
+				Status: http.StatusBadRequest, Reason: "resourceInUseByAnotherResource",
+				Message: "The node_template resource '" + r.path() + "' is already being used by '" + group.path() + "'",
+			}, s.opts.Unverified.InUseInOperation)
+		}
+	}
+	return s.beginDelete(c, r)
+}

@@ -1,0 +1,133 @@
+package sim
+
+import (
+	"encoding/json"
+	"hash/fnv"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+// Project is what can be wrong with a project. The zero value is a healthy one.
+type Project struct {
+	Disabled []API    `json:"disabled,omitempty"`
+	Denied   []string `json:"denied,omitempty"` // permissions, such as "tpu.nodes.create", "compute.*" or "*"
+	Hang     bool     `json:"hang,omitempty"`   // calls get no answer
+	// Calls to each API in each minute of the clock; 0 is unlimited.
+	ReadsPerMinute  int `json:"readsPerMinute,omitempty"`
+	WritesPerMinute int `json:"writesPerMinute,omitempty"`
+}
+
+type project struct {
+	Project
+	id     string
+	minute time.Time
+	calls  map[rate]int
+}
+
+type rate struct {
+	api   API
+	write bool
+}
+
+// ProjectNumber returns the number of the project with this id. A number is returned as it is.
+func ProjectNumber(id string) string {
+	if strings.Trim(id, "0123456789") == "" {
+		return id
+	}
+	hash := fnv.New64a()
+	_, _ = hash.Write([]byte(id))
+	return strconv.FormatUint(1e11+hash.Sum64()%9e11, 10)
+}
+
+// project returns the project with this id or number. Every project exists.
+func (s *Simulator) project(id string) *project {
+	p := s.projects[id]
+	if p == nil {
+		p = &project{id: id, calls: map[rate]int{}}
+		s.projects[id], s.projects[ProjectNumber(id)] = p, p
+	}
+	return p
+}
+
+// admit refuses what Google would refuse before looking at the call.
+func (p *project) admit(c *call, now time.Time) *Error {
+	if slices.Contains(p.Disabled, c.API) {
+		title := map[API]string{TPU: "Cloud TPU", Compute: "Compute Engine", Dataproc: "Cloud Dataproc", ResourceManager: "Cloud Resource Manager"}
+		err := errorf(codes.PermissionDenied, "%s API has not been used in project %s before or it is disabled.", title[c.API], ProjectNumber(p.id))
+		if err.Reason = "SERVICE_DISABLED"; c.API == Compute {
+			err.Reason = "accessNotConfigured"
+		}
+		return err
+	}
+	if len(p.Denied) > 0 && c.API != ResourceManager && p.denies(c.permission()) {
+		if c.API == Compute {
+			return errorf(codes.PermissionDenied, "Required '%s' permission for '%s'", c.permission(), c.path)
+		}
+		return errorf(codes.PermissionDenied, "Permission '%s' denied on '%s'", c.permission(), c.path)
+	}
+	limit := p.ReadsPerMinute
+	if c.Verb.Mutates() {
+		limit = p.WritesPerMinute
+	}
+	if limit == 0 {
+		return nil
+	}
+	if minute := now.Truncate(time.Minute); !minute.Equal(p.minute) {
+		p.minute = minute
+		clear(p.calls)
+	}
+	key := rate{c.API, c.Verb.Mutates()}
+	if p.calls[key]++; p.calls[key] > limit {
+		return RateLimited(c.API)
+	}
+	return nil
+}
+
+func (p *project) denies(permission string) bool {
+	return slices.ContainsFunc(p.Denied, func(pattern string) bool {
+		matched, _ := path.Match(pattern, permission)
+		return matched
+	})
+}
+
+// permission is the IAM permission that a call needs.
+func (c *call) permission() string {
+	collection, verb := c.collection, string(c.Verb)
+	switch {
+	case c.Verb == Poll:
+		verb = "get"
+	case c.Verb == Catalog:
+		verb = "list"
+	case c.Method == "listNodes":
+		verb = "get"
+	case c.API == Compute && c.Method != "" && c.Method != patch:
+		verb = c.Method
+	}
+	switch {
+	case c.Kind == TPUQueuedResource && c.Verb != Poll:
+		collection = "nodes"
+	case collection == "":
+		collection = c.scope
+	}
+	return string(c.API) + "." + collection + "." + verb
+}
+
+// describe answers Resource Manager's two calls.
+func (p *project) describe(c *call) answer {
+	if c.Method == "" {
+		return ok(encode(doc{"projectId": p.id, "projectNumber": ProjectNumber(p.id), "name": p.id, "lifecycleState": active}))
+	}
+	var body struct {
+		Permissions []string `json:"permissions,omitempty"`
+	}
+	if err := json.Unmarshal(c.Body, &body); err != nil {
+		return c.fail(invalid("Invalid JSON payload received. %v", err))
+	}
+	body.Permissions = slices.DeleteFunc(body.Permissions, p.denies)
+	return ok(encode(body))
+}

@@ -1,0 +1,307 @@
+package sim
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	tpu "google.golang.org/api/tpu/v2"
+	tpualpha "google.golang.org/api/tpu/v2alpha1"
+	"google.golang.org/grpc/codes"
+)
+
+// The states of a queued resource.
+const (
+	accepted     = "ACCEPTED"
+	waiting      = "WAITING_FOR_RESOURCES"
+	provisioning = "PROVISIONING"
+	active       = "ACTIVE"
+	suspending   = "SUSPENDING"
+	suspended    = "SUSPENDED"
+	failed       = "FAILED"
+)
+
+// maxSlices bounds the nodes of one node spec, and so the simulator's memory.
+const maxSlices = 256
+
+var queuedResourceSchema = tpuSchema[tpu.QueuedResource, tpualpha.QueuedResource]()
+
+func queuedResourceKind() *kind {
+	return &kind{
+		noun: "QueuedResource", scope: locations, collection: "queuedResources", nameField: "queuedResourceId", names: tpuName,
+		ready: waiting, dead: failed, schema: queuedResourceSchema,
+		build: (*Simulator).buildQueued, delete: (*Simulator).deleteQueued,
+		measure: func(_ *Simulator, r *resource, d doc) (c claims) {
+			c.quota(r.Location, QueuedResources, 1)
+			for _, spec := range objects(d, "tpu.nodeSpec") {
+				sliceOf(obj(spec, "node")).take(&c, r.Location, max(1, num(multislice(spec), "nodeCount")))
+			}
+			return c
+		},
+		refresh: func(_ *Simulator, r *resource) {
+			state := doc{"state": r.State}
+			if r.Initiator != "" {
+				state["stateInitiator"] = r.Initiator
+			}
+			if r.State == failed && r.Err != nil {
+				set(state, "failedData.error", r.Err.rpcStatus(TPU))
+			}
+			r.doc["state"] = state
+		},
+		methods: map[string]method{"reset": {Reset, func(s *Simulator, c *call, r *resource) (*operation, *Error) {
+			return s.change(c, r, active, active, &work{Then: active})
+		}}},
+	}
+}
+
+// multislice returns a node spec's multislice parameters, which each API version names differently.
+func multislice(spec doc) doc {
+	if params := obj(spec, "multiNodeParams"); params != nil {
+		return params
+	}
+	return obj(spec, "multisliceParams")
+}
+
+func respellMultislice(d doc, version string) {
+	for _, spec := range objects(d, "tpu.nodeSpec") {
+		if params := multislice(spec); params != nil && version == alpha {
+			spec["multiNodeParams"] = params
+		} else if params != nil {
+			spec["multisliceParams"] = params
+		}
+	}
+}
+
+func nodeNames(r *resource, spec doc) []string {
+	params := multislice(spec)
+	if params == nil {
+		return []string{cmp.Or(str(spec, "nodeId"), r.Name)}
+	}
+	var names []string
+	for i := range min(num(params, "nodeCount"), maxSlices) {
+		names = append(names, cmp.Or(str(params, "nodeIdPrefix"), r.Name)+"-"+itoa(i))
+	}
+	return names
+}
+
+func (s *Simulator) buildQueued(_ *call, r *resource) *Error {
+	d := r.doc
+	specs := objects(d, "tpu.nodeSpec")
+	if len(specs) == 0 {
+		return badTPURequest("tpu.node_spec must be set")
+	}
+	if countTrue(has(d, "spot"), has(d, "guaranteed"), has(d, "bestEffort")) > 1 {
+		return invalid("Invalid JSON payload received. Oneof field 'tier' is already set.")
+	}
+	parent := "projects/" + ProjectNumber(r.Project) + "/locations/" + r.Location
+	for _, spec := range specs {
+		if err := s.checkNodeSpec(r, spec); err != nil {
+			return err
+		}
+		spec["parent"] = parent
+		node := obj(spec, "node")
+		node["queuedResource"] = parent + "/queuedResources/" + r.Name
+		for _, field := range []string{"schedulingConfig", "serviceAccount", "shieldedInstanceConfig"} {
+			ensure(node, field)
+		}
+	}
+	d["name"], d["createTime"] = r.path(), timestamp(r.Created)
+	// Google gives a queued resource no id but its creation time, which must therefore differ between incarnations.
+	if last := s.lastQueued; !r.Created.After(last.Add(time.Microsecond)) {
+		s.lastQueued = last.Add(time.Microsecond)
+		d["createTime"] = timestamp(s.lastQueued)
+	} else {
+		s.lastQueued = r.Created
+	}
+	r.Incarnation = str(d, "createTime")
+	_, afterErr := validAfter(r)
+	_, endErr := runsUntil(r, s.now)
+	var untilErr *Error
+	until := "queueingPolicy.validUntilTime"
+	if has(d, "queueingPolicy.validInterval.endTime") {
+		until = "queueingPolicy.validInterval.endTime"
+	}
+	r.Expires, untilErr = instant(d, until, "queueingPolicy.validUntilDuration", r.Created)
+	return cmp.Or(afterErr, endErr, untilErr)
+}
+
+func (s *Simulator) checkNodeSpec(r *resource, spec doc) *Error {
+	if params := multislice(spec); params != nil {
+		if n := num(params, "nodeCount"); n < 2 || n > maxSlices {
+			return badTPURequest("node_count must be from 2 to " + itoa(maxSlices))
+		}
+		if has(spec, "nodeId") {
+			return invalid("Invalid JSON payload received. Oneof field 'name_strategy' is already set.")
+		}
+	}
+	parent := strings.Split(str(spec, "parent"), "/")
+	if len(parent) != 4 || parent[3] != r.Location || parent[1] != r.Project && parent[1] != ProjectNumber(r.Project) {
+		return badTPURequest("node_spec.parent must be the parent of the queued resource, " + r.kind.parent(r.Key))
+	}
+	for _, name := range nodeNames(r, spec) {
+		if err := s.checkName(s.kinds[TPUNode], name); err != nil {
+			return err
+		}
+		if key := r.node(name); s.find(key) != nil {
+			return s.alreadyExists(key)
+		}
+	}
+	return s.checkNode(obj(spec, "node"), r.Location)
+}
+
+func validAfter(r *resource) (time.Time, *Error) {
+	after := "queueingPolicy.validAfterTime"
+	if has(r.doc, "queueingPolicy.validInterval.startTime") {
+		after = "queueingPolicy.validInterval.startTime"
+	}
+	return instant(r.doc, after, "queueingPolicy.validAfterDuration", r.Created)
+}
+
+func runsUntil(r *resource, start time.Time) (time.Time, *Error) {
+	return instant(r.doc, "runDuration.terminationTime", "runDuration.maxRunDuration", start)
+}
+
+func (r *resource) node(name string) Key { return Key{TPUNode, r.Project, r.Location, name} }
+
+// owner returns the queued resource that made a node, if there is one.
+func (s *Simulator) owner(node *resource) *resource {
+	return s.find(Key{TPUQueuedResource, node.Project, node.Location, node.Owner})
+}
+
+func (s *Simulator) nodes(r *resource) []*resource {
+	var out []*resource
+	for _, name := range r.Nodes {
+		if node := s.find(r.node(name)); node != nil && node.Owner == r.Name {
+			out = append(out, node)
+		}
+	}
+	return out
+}
+
+func (s *Simulator) setNodes(r *resource, state string) {
+	for _, node := range s.nodes(r) {
+		s.setState(node, state)
+	}
+}
+
+func (s *Simulator) removeNodes(r *resource) {
+	for _, node := range s.nodes(r) {
+		node.Owner = "/" // no such owner, so that the removal suspends nothing
+		s.remove(node)
+	}
+	r.Nodes = nil
+}
+
+// stepQueued moves a queued resource to w.Then.
+func (s *Simulator) stepQueued(r *resource, w *work) {
+	switch w.Then {
+	case waiting:
+		after, _ := validAfter(r)
+		s.begin(r, waiting, max(s.opts.Latency.Queue, after.Sub(s.now)), &work{Then: provisioning})
+	case provisioning:
+		if !s.provision(r) {
+			s.queue = append(s.queue, r)
+		}
+	case active:
+		if r.State != active {
+			r.Expires, _ = runsUntil(r, s.now)
+			s.setNodes(r, ready)
+		}
+		s.setState(r, active)
+		if len(s.nodes(r)) < len(r.Nodes) {
+			s.suspend(r, "USER")
+		}
+	case suspended:
+		s.removeNodes(r)
+		s.claim(r, claims{Quota: r.Claims.Quota})
+		s.setState(r, suspended)
+	}
+}
+
+// provision starts making r's nodes, and reports false if it must wait for stock.
+func (s *Simulator) provision(r *resource) bool {
+	wants := s.measure(r, r.doc)
+	if _, short := s.stock.exceeded("", r.Claims.Stock, wants.Stock); short > 0 {
+		return false
+	}
+	s.claim(r, wants)
+	r.Expires = time.Time{}
+	s.begin(r, provisioning, s.opts.Latency.Create, &work{Then: active})
+	s.makeNodes(r)
+	return true
+}
+
+func (s *Simulator) makeNodes(r *resource) {
+	for _, spec := range objects(r.doc, "tpu.nodeSpec") {
+		for _, name := range nodeNames(r, spec) {
+			if err := s.checkSlice(obj(spec, "node"), r.Location); s.find(r.node(name)) != nil || sliceOf(obj(spec, "node")).family == nil {
+				s.kill(r, cmp.Or(err, s.alreadyExists(r.node(name))))
+				return
+			}
+			node := s.newResource(r.node(name), clone(obj(spec, "node")))
+			node.Owner = r.Name
+			fillNode(node, "v2")
+			set(node.doc, "queuedResource", get(spec, "node.queuedResource"))
+			if multislice(spec) != nil {
+				node.doc["multisliceNode"] = true
+			}
+			for tier, field := range map[string]string{"spot": "spot", "bestEffort": "preemptible", "guaranteed.reserved": "reserved"} {
+				if has(r.doc, tier) {
+					set(node.doc, "schedulingConfig."+field, true)
+				}
+			}
+			r.Nodes = append(r.Nodes, name)
+			s.insert(node)
+			s.setState(node, creating)
+		}
+	}
+}
+
+// serveQueue gives freed stock to whatever in the queue it suffices for, oldest first.
+func (s *Simulator) serveQueue() {
+	if s.stockFreed {
+		s.stockFreed = false
+		for _, r := range slices.Clone(s.queue) {
+			s.provision(r)
+		}
+	}
+}
+
+func (s *Simulator) dequeue(r *resource) {
+	if r.Kind == TPUQueuedResource && r.Work == nil {
+		s.queue = slices.DeleteFunc(s.queue, func(other *resource) bool { return other == r })
+	}
+}
+
+func (s *Simulator) suspend(r *resource, initiator string) {
+	r.Initiator = initiator
+	s.setNodes(r, deleting)
+	s.begin(r, suspending, s.opts.Latency.Delete, &work{Then: suspended})
+}
+
+func (s *Simulator) expireQueued(r *resource) {
+	switch r.State {
+	case active:
+		s.suspend(r, "SERVICE")
+	case creating, accepted, waiting:
+		s.kill(r, errorf(codes.DeadlineExceeded, "The queued resource was not provisioned before the end of its queueing policy."))
+	}
+}
+
+func (s *Simulator) deleteQueued(c *call, r *resource) (*operation, *Error) {
+	allowed := []string{accepted, waiting, suspended, failed}
+	if force, _ := strconv.ParseBool(c.Query.Get("force")); force {
+		allowed = append(allowed, active)
+		if s.opts.Unverified.ForceDeletesProvisioning {
+			allowed = append(allowed, creating, provisioning, suspending)
+		}
+	}
+	if !slices.Contains(allowed, r.State) {
+		err := errorf(codes.FailedPrecondition, "DeleteQueuedResource is not supported when state is %s (must be one of %v)", r.State, allowed)
+		return s.refuse(c, r, err, !s.opts.Unverified.DeleteRefusedAtOnce)
+	}
+	s.setNodes(r, deleting)
+	return s.begin(r, deleting, s.opts.Latency.Delete, &work{Verb: Delete, Op: s.newOperation(c, r)}), nil
+}

@@ -1,0 +1,141 @@
+package sim
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+)
+
+var (
+	reservationSchema = computeSchema(&computepb.Reservation{})
+	resizeSchema      = computeSchema(&computepb.ReservationsResizeRequest{})
+	unreservable      = regexp.MustCompile(`^(a4x?-|a3-ultragpu-|a3-highgpu-[124]g|ct5p-|ct6e-|tpu7x-)`)
+)
+
+func reservationKind() *kind {
+	return computeKind(&kind{
+		scope: zones, collection: "reservations", schema: anyVersion(reservationSchema),
+		build: (*Simulator).buildReservation,
+		measure: func(_ *Simulator, r *resource, d doc) (c claims) {
+			c.quota(regionOf(r.Location), Reservations, 1)
+			if shape := obj(d, "specificReservation.instanceProperties"); shape != nil {
+				c.machines(r.Location, str(shape, "machineType"), objects(shape, "guestAccelerators"), num(d, "specificReservation.count"))
+			} else if r.Shape != nil {
+				c.machines(r.Location, str(r.Shape, "machineType"), objects(r.Shape, "guestAccelerators"), num(d, "specificReservation.count"))
+			}
+			for _, reserved := range objects(d, "aggregateReservation.reservedResources") {
+				c.stock(r.Location, lastSegment(str(reserved, "accelerator.acceleratorType")), num(reserved, "accelerator.acceleratorCount"))
+			}
+			return c
+		},
+		refresh: func(_ *Simulator, r *resource) {
+			if specific := obj(r.doc, "specificReservation"); specific != nil {
+				count := itoa(num(specific, "count"))
+				specific["count"], specific["assuredCount"] = count, count
+			}
+		},
+		methods: map[string]method{
+			"resize": {Update, (*Simulator).resizeReservation},
+			patch:    {Update, (*Simulator).patchReservation},
+		},
+	})
+}
+
+func (s *Simulator) buildReservation(_ *call, r *resource) *Error {
+	d := r.doc
+	specific := obj(d, "specificReservation")
+	if (specific != nil) == has(d, "aggregateReservation") {
+		return invalid("Exactly one of specificReservation and aggregateReservation must be set.")
+	}
+	if specific != nil {
+		if err := s.buildSpecificReservation(r, specific); err != nil {
+			return err
+		}
+	}
+	setDefault(d, "specificReservationRequired", false)
+	setDefault(d, "reservationSharingPolicy.serviceShareType", "DISALLOW_ALL")
+	var err *Error
+	r.Expires, err = instant(d, "deleteAtTime", "", s.now)
+	if has(d, "deleteAfterDuration") {
+		r.Expires = s.now.Add(time.Duration(num(d, "deleteAfterDuration.seconds")) * time.Second)
+		d["deleteAtTime"] = computeTimestamp(r.Expires)
+	}
+	return cmp.Or(err, s.fillShareSettings(d))
+}
+
+func (s *Simulator) buildSpecificReservation(r *resource, specific doc) *Error {
+	shape, source := obj(specific, "instanceProperties"), str(specific, "sourceInstanceTemplate")
+	if (shape != nil) == (source != "") {
+		return invalid("Exactly one of instanceProperties and sourceInstanceTemplate must be set.")
+	}
+	allocation := ensure(r.doc, "resourceStatus.specificSkuAllocation")
+	if source != "" {
+		key := s.reference(source, Key{InstanceTemplate, r.Project, global, ""})
+		template := s.find(key)
+		if template == nil {
+			return s.notFound(key)
+		}
+		shape = clone(obj(template.doc, "properties"))
+		r.Shape = shape
+		specific["sourceInstanceTemplate"], allocation["sourceInstanceTemplateId"] = computeURL+template.path(), template.Incarnation
+	}
+	specific["inUseCount"] = "0"
+	const field = "resource.specificReservation.instanceProperties.machineType"
+	machineType := str(shape, "machineType")
+	if unreservable.MatchString(machineType) {
+		return invalidField(field, machineType, "This machine type cannot be reserved on demand.")
+	}
+	return cmp.Or(checkMachineType(field, machineType), checkCount("resource.specificReservation.count", num(specific, "count")))
+}
+
+func checkCount(field string, count int64) *Error {
+	if count < 1 || count > 1000 {
+		return invalidField(field, count, "Must be from 1 to 1000.")
+	}
+	return nil
+}
+
+func (s *Simulator) resizeReservation(c *call, r *resource) (*operation, *Error) {
+	body, err := resizeSchema().parse(c.Body)
+	if err = cmp.Or(err, checkCount("specificSkuCount", num(body, "specificSkuCount"))); err != nil {
+		return nil, err
+	}
+	if !has(r.doc, "specificReservation") {
+		return nil, invalid("Only a specific reservation can be resized.")
+	}
+	next := clone(r.doc)
+	set(next, "specificReservation.count", body["specificSkuCount"])
+	return s.change(c, r, ready, updating, &work{Then: ready, Doc: next})
+}
+
+// patchReservation changes what the paths name. A project that a path names and
+// the body lacks is taken off the share.
+func (s *Simulator) patchReservation(c *call, r *resource) (*operation, *Error) {
+	body, err := reservationSchema().parse(c.Body)
+	if err != nil {
+		return nil, err
+	}
+	next := clone(r.doc)
+	for path := range strings.SplitSeq(strings.Join(slices.Concat(c.Query["paths"], c.Query["updateMask"]), ","), ",") {
+		path = camelCase(path)
+		project, isProject := strings.CutPrefix(path, "shareSettings.projectMap.")
+		switch root, _, _ := strings.Cut(path, "."); {
+		case isProject && obj(body, "shareSettings.projectMap")[project] != nil:
+			ensure(next, "shareSettings.projectMap")[project] = doc{}
+		case isProject:
+			delete(obj(next, "shareSettings.projectMap"), s.shareKey(project))
+		case root == "shareSettings" || root == "reservationSharingPolicy":
+			set(next, path, get(body, path))
+		default:
+			return nil, invalidField("paths", path, "Only share settings can be updated.")
+		}
+	}
+	if err := s.fillShareSettings(next); err != nil {
+		return nil, err
+	}
+	return s.change(c, r, ready, updating, &work{Then: ready, Doc: next})
+}

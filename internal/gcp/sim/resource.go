@@ -1,0 +1,234 @@
+package sim
+
+import (
+	"cmp"
+	"container/heap"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// resource is one incarnation of a name. Its exported fields go to the state file.
+type resource struct {
+	Key
+	Serial      uint64
+	Incarnation string
+	Created     time.Time
+	State       string
+	Initiator   string    `json:",omitempty"` // who suspended a queued resource
+	Err         *Error    `json:",omitempty"` // why it is dead
+	Owner       string    `json:",omitempty"` // the queued resource that made this node
+	Nodes       []string  `json:",omitempty"` // of a queued resource or node group
+	Shape       doc       `json:",omitempty"` // a reservation's copy of its instance template
+	Work        *work     `json:",omitempty"`
+	Expires     time.Time `json:",omitzero"`
+	Stops       time.Time `json:",omitzero"`
+	Claims      claims
+
+	kind     *kind
+	doc      doc
+	views    map[string][]byte // doc encoded, by view
+	unseen   bool              // the next read may be 404
+	due      time.Time
+	position int // in the agenda, from 1; 0 when not in it
+}
+
+type place struct {
+	kind              Kind
+	project, location string
+}
+
+func (k Key) place() place { return place{k.Kind, k.Project, k.Location} }
+
+func (r *resource) path() string { return r.kind.path(r.Key) }
+
+// counted reports whether somebody asked for r as capacity of its own.
+func (r *resource) counted() bool {
+	return r.Owner == "" && r.Kind != InstanceTemplate && r.Kind != AutoscalingPolicy
+}
+
+func (s *Simulator) find(key Key) *resource { return s.places[key.place()][key.Name] }
+
+// nextSerial is the source of every id.
+func (s *Simulator) nextSerial() uint64 {
+	s.serial++
+	return s.serial
+}
+
+// scatter turns a serial number into an id that looks like Google's. The time keeps
+// ids apart when a restart has lost the latest serial numbers.
+func (s *Simulator) scatter(serial uint64) uint64 {
+	return (serial*0x9e3779b97f4a7c15+uint64(s.now.UnixNano()))>>2 | 1<<61 //nolint:gosec // wrapping is wanted
+}
+
+func (s *Simulator) uuid(serial uint64) string {
+	id := s.scatter(serial)
+	return fmt.Sprintf("%08x-%04x-4%03x-a%03x-%012x", id>>32, id>>16&0xffff, id>>4&0xfff, id&0xfff, serial)
+}
+
+func (s *Simulator) newResource(key Key, d doc) *resource {
+	r := &resource{Key: key, Serial: s.nextSerial(), Created: s.now, kind: s.kinds[key.Kind], doc: d}
+	r.Incarnation = fmt.Sprint(s.scatter(r.Serial))
+	return r
+}
+
+func (s *Simulator) insert(r *resource) {
+	if s.places[r.place()] == nil {
+		s.places[r.place()] = map[string]*resource{}
+	}
+	s.places[r.place()][r.Name] = r
+	if r.counted() {
+		s.live++
+		s.peak = max(s.peak, s.live)
+	}
+}
+
+// remove makes r vanish, with its nodes.
+func (s *Simulator) remove(r *resource) {
+	s.interrupt(r)
+	s.claim(r, claims{})
+	r.Expires, r.Stops = time.Time{}, time.Time{}
+	s.schedule(r)
+	delete(s.places[r.place()], r.Name)
+	if r.counted() {
+		s.live--
+	}
+	s.changed()
+	if r.Kind == TPUQueuedResource {
+		s.removeNodes(r)
+	} else if owner := s.owner(r); owner != nil && owner.Work == nil && owner.State == active {
+		s.suspend(owner, "USER")
+	}
+}
+
+// setState also makes a change to r's document visible.
+func (s *Simulator) setState(r *resource, state string) {
+	r.State = state
+	if r.kind.refresh != nil {
+		r.kind.refresh(s, r)
+	}
+	clear(r.views)
+	s.changed()
+}
+
+// The views of a document, beside the TPU API's versions.
+const (
+	asStored     = ""
+	numericEnums = "int"
+)
+
+// view returns r as JSON. The bytes are shared and never change.
+func (r *resource) view(view string) []byte {
+	if data := r.views[view]; data != nil {
+		return data
+	}
+	if r.views == nil {
+		r.views = map[string][]byte{}
+	}
+	if view == asStored {
+		r.views[view] = encode(r.doc)
+	} else {
+		r.views[view] = encode(r.kind.convert(decode(r.view(asStored)), view))
+	}
+	return r.views[view]
+}
+
+func (k *kind) convert(d doc, view string) doc {
+	if view != asStored {
+		respellMultislice(d, view)
+		k.schema(view).project(d)
+	}
+	return d
+}
+
+// sorted returns the resources in the places that match, by project, location, name and kind.
+func (s *Simulator) sorted(match func(place) bool) []*resource {
+	var out []*resource
+	for p, resources := range s.places {
+		if match(p) {
+			for _, r := range resources {
+				out = append(out, r)
+			}
+		}
+	}
+	slices.SortFunc(out, func(a, b *resource) int {
+		if a.place() == b.place() {
+			return cmp.Compare(a.Name, b.Name)
+		}
+		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return out
+}
+
+// agenda is a heap of the resources to which something will happen, soonest first.
+type agenda []*resource
+
+func (a *agenda) Len() int { return len(*a) }
+
+func (a *agenda) Less(i, j int) bool {
+	x, y := (*a)[i], (*a)[j]
+	return cmp.Or(x.due.Compare(y.due), cmp.Compare(x.Serial, y.Serial)) < 0
+}
+
+func (a *agenda) Swap(i, j int) {
+	h := *a
+	h[i], h[j] = h[j], h[i]
+	h[i].position, h[j].position = i+1, j+1
+}
+
+func (a *agenda) Push(v any) {
+	r, _ := v.(*resource)
+	*a = append(*a, r)
+	r.position = len(*a)
+}
+
+func (a *agenda) Pop() any {
+	last := len(*a) - 1
+	r := (*a)[last]
+	r.position, *a = 0, slices.Delete(*a, last, last+1)
+	return r
+}
+
+// schedule must follow every change to r's Work, Expires or Stops.
+func (s *Simulator) schedule(r *resource) {
+	if r.position > 0 {
+		heap.Remove(&s.agenda, r.position-1)
+	}
+	times := []time.Time{r.Expires, r.Stops}
+	if r.Work != nil {
+		times = append(times, r.Work.Due)
+	}
+	if times = slices.DeleteFunc(times, time.Time.IsZero); len(times) > 0 {
+		r.due = slices.MinFunc(times, time.Time.Compare)
+		heap.Push(&s.agenda, r)
+	}
+}
+
+// advance carries out everything that falls due up to now, each at its own time.
+func (s *Simulator) advance(now time.Time) {
+	reach := func(t time.Time) {
+		if t.After(s.now) {
+			s.now = t
+		}
+	}
+	if now.Before(s.now) {
+		now = s.now
+	}
+	for {
+		s.serveQueue()
+		next := len(s.agenda) > 0 && !s.agenda[0].due.After(now)
+		late := len(s.late) > 0 && !s.late[0].due.After(now)
+		switch {
+		case late && (!next || s.late[0].due.Before(s.agenda[0].due)):
+			reach(s.late[0].due)
+			s.applyLate()
+		case next:
+			reach(s.agenda[0].due)
+			s.wake(s.agenda[0])
+		default:
+			reach(now)
+			return
+		}
+	}
+}

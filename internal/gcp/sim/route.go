@@ -1,0 +1,182 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+)
+
+// Verb is what a call does.
+type Verb string
+
+// The verbs.
+const (
+	Create  Verb = "create"
+	Delete  Verb = "delete"
+	Update  Verb = "update" // patch, resize, addNodes, deleteNodes and setNodeTemplate
+	Stop    Verb = "stop"
+	Start   Verb = "start"
+	Reset   Verb = "reset"
+	Repair  Verb = "repair"
+	Get     Verb = "get"
+	List    Verb = "list"    // also listNodes
+	Poll    Verb = "poll"    // any call on operations
+	Catalog Verb = "catalog" // locations, types, runtimes, projects and permissions
+)
+
+// Mutates reports whether the verb changes anything.
+func (v Verb) Mutates() bool { return v != Get && v != List && v != Poll && v != Catalog }
+
+// Call describes a call to Google. A poll has the Key of its operation's target.
+type Call struct {
+	Key
+	API       API             `json:"api"`
+	Verb      Verb            `json:"verb"`
+	Method    string          `json:"method,omitempty"` // such as "patch" or "resize"
+	RequestID string          `json:"requestId,omitempty"`
+	Query     url.Values      `json:"query,omitempty"`
+	Body      json.RawMessage `json:"body,omitempty"`
+}
+
+// call is a Call with what routing found.
+type call struct {
+	Call
+	kind       *kind
+	version    string
+	view       string
+	path       string // from "projects/" on
+	scope      string
+	collection string
+	operation  string
+	fault      Fault
+	omitted    []Fault
+}
+
+// Path segments and method names that are tested for.
+const (
+	zones      = "zones"
+	regions    = "regions"
+	locations  = "locations"
+	global     = "global"
+	aggregated = "aggregated"
+	everywhere = "-"
+	patch      = "patch"
+)
+
+// route works out what a request asks for. It reads no state.
+func (s *Simulator) route(method string, u *url.URL, body []byte) (*call, *Error) {
+	c := &call{Call: Call{Query: u.Query(), Body: body}}
+	prefix, rest, _ := strings.Cut(u.Path, "/projects/")
+	c.version, c.path = lastSegment(prefix), "projects/"+rest
+	rest, c.Method, _ = cutMethod(rest)
+	parts := append(strings.Split(rest, "/"), "", "", "", "", "", "")
+	c.Project, c.scope = parts[0], parts[1]
+	switch c.scope {
+	case global:
+		c.Location, parts = global, parts[2:]
+	case aggregated:
+		c.Location, parts = everywhere, parts[2:]
+	default:
+		c.Location, parts = parts[2], parts[3:]
+	}
+	c.collection, c.Name, c.Method = parts[0], parts[1], cmp.Or(c.Method, parts[2])
+	switch {
+	case prefix == "/compute/v1":
+		c.API = Compute
+	case prefix == "/v2" || prefix == "/v2alpha1":
+		c.API, c.view = TPU, c.version
+	case prefix == "/v1" && c.scope == "":
+		c.API = ResourceManager
+	case prefix == "/v1":
+		c.API = Dataproc
+		if strings.Contains(c.Query.Get("$alt"), "enum-encoding=int") {
+			c.view = numericEnums
+		}
+	}
+	if c.API == "" || c.Project == "" || parts[3] != "" || !s.classify(c, method) {
+		return c, errorf(codes.Unimplemented, "The simulator has no route for %s %s", method, u.Path)
+	}
+	c.identify()
+	return c, nil
+}
+
+// cutMethod splits off a custom method. A project id may hold a colon too.
+func cutMethod(path string) (rest, method string, found bool) {
+	i := strings.LastIndexByte(path, ':')
+	if i < 0 || i < strings.LastIndexByte(path, '/') {
+		return path, "", false
+	}
+	return path[:i], path[i+1:], true
+}
+
+// classify finds the kind and the verb, and reports whether the route exists.
+func (s *Simulator) classify(c *call, method string) bool {
+	read, post := method == http.MethodGet && c.Method == "", method == http.MethodPost
+	if c.collection == "operations" {
+		c.Verb, c.operation, c.Name = Poll, c.Name, ""
+		return read || post && (c.Method == "wait") == (c.API == Compute) && (c.Method == "wait" || c.Method == "cancel")
+	}
+	for name, k := range s.kinds {
+		if k.collection == c.collection && name.API() == c.API && (c.scope == k.scope || c.scope == aggregated && c.API == Compute ||
+			name == InstanceTemplate && c.scope == global || name == AutoscalingPolicy && c.scope == locations) {
+			c.Kind, c.kind = name, k
+		}
+	}
+	if c.kind == nil {
+		c.Verb = Catalog
+		return read || post && c.API == ResourceManager && c.Method == "testIamPermissions"
+	}
+	if method == http.MethodPatch && c.Method == "" {
+		c.Method, post = patch, true
+	}
+	switch {
+	case read && c.Name == "", post && c.Kind == NodeGroup && c.Method == "listNodes":
+		c.Verb = List
+	case read:
+		c.Verb = Get
+	case post && c.Name == "" && c.Method == "":
+		c.Verb = Create
+	case method == http.MethodDelete && c.Name != "" && c.Method == "":
+		c.Verb = Delete
+	case post:
+		c.Verb = c.kind.methods[c.Method].verb
+	}
+	return c.Verb != ""
+}
+
+// identify finds the name and request id, which some calls carry in the body.
+// A body that cannot be read is refused later, with the right words.
+func (c *call) identify() {
+	if !c.Verb.Mutates() {
+		return
+	}
+	var body struct {
+		Name, ID, ClusterName, RequestID string
+		SnakeClusterName                 string `json:"cluster_name"`
+	}
+	if c.API != TPU {
+		_ = json.Unmarshal(c.Body, &body)
+	}
+	c.RequestID = cmp.Or(c.param("requestId", "request_id"), body.RequestID)
+	switch {
+	case c.Verb != Create:
+	case c.API == TPU:
+		c.Name = c.param(c.kind.nameField, strings.ToLower(upperSnake(c.kind.nameField)))
+	case c.API == Dataproc:
+		c.Name = cmp.Or(body.ClusterName, body.SnakeClusterName, body.ID)
+	default:
+		c.Name = body.Name
+	}
+}
+
+// param returns a query parameter that has two spellings.
+func (c *call) param(name, other string) string { return cmp.Or(c.Query.Get(name), c.Query.Get(other)) }
+
+// mask returns the paths of a field mask, in camel case.
+func (c *call) mask() []string {
+	return strings.Split(camelCase(c.param("updateMask", "update_mask")), ",")
+}

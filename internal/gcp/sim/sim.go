@@ -1,0 +1,172 @@
+// Package sim simulates the parts of Google Cloud that Berth uses: the TPU,
+// Compute and Dataproc APIs. Google's own clients talk to it unchanged.
+//
+// Nothing runs in the background. Every call first carries out, in order, what
+// fell due up to Options.Now, so the same calls on the same clock give the same
+// answers. Only Latency.Call, a hanging call and a Compute wait take real time.
+//
+// The package imports nothing else of Berth, so that Berth's mistakes show.
+package sim
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+// Options configure a Simulator. The zero value is an instant, boundless cloud.
+type Options struct {
+	// Now is the clock. The default is time.Now.
+	Now func() time.Time
+	// StateFile keeps resources across restarts. Faults, limits and finished
+	// operations are not kept. The default keeps nothing.
+	StateFile string
+	// Latency is how long things take. The default is no time at all.
+	Latency Latency
+	// Unverified picks an answer wherever Google's is not known.
+	Unverified Unverified
+	// StrictZones offers a TPU family only where Google documents it, and refuses
+	// zones outside the catalogue. By default every zone offers everything.
+	StrictZones bool
+	// PageSize caps every page of a list. The default is each API's own limit.
+	PageSize int
+	// LogSize is how many of the latest mutations are kept for Mutations. The default is none.
+	LogSize int
+}
+
+// Latency is how long things take. At zero, work is done by the next call.
+type Latency struct {
+	Create time.Duration // from accepted, or out of the queue, to ready
+	Queue  time.Duration // the least that a queued resource waits
+	Update time.Duration // also stop, start, reset and repair
+	Delete time.Duration
+	Call   time.Duration // real time before every answer
+}
+
+// Unverified holds the behaviours of Google that no source settles. Each field
+// names what happens when it is true. Any combination is valid.
+type Unverified struct {
+	DeleteRefusedAtOnce       bool // a queued resource's state refuses a delete in the answer, not in the operation
+	ForceDeletesProvisioning  bool // force also deletes a queued resource that is CREATING, PROVISIONING or SUSPENDING
+	NotFoundAfterCreate       bool // the first read of a queued resource, if within five seconds, is 404
+	FailedRequestIDRunsAgain  bool // a request id whose operation failed is carried out anew, not replayed
+	RequestIDsForgotten       bool // no request id is remembered
+	FailedNodeStays           bool // a TPU node whose create failed stays, TERMINATED
+	RefuseDeleteWhileCreating bool // a node, cluster or Compute resource cannot be deleted until it is made
+	EmptyListHasArray         bool // an empty list carries an empty array
+	QuotaInOperation          bool // Compute and Dataproc report quota in the operation, not in the answer
+	InUseInOperation          bool // a template in use is reported in the operation, not in the answer
+	PreemptedNodeVanishes     bool // a preempted node is removed, not left PREEMPTED
+	StoppedNodeFreesQuota     bool // a STOPPED node is not charged
+	HealthAbsent              bool // a working node reports no health
+	TypeWithConfigAccepted    bool // a node may give both acceleratorType and acceleratorConfig
+	StrictTPUNames            bool // TPU names must follow RFC 1035
+	ShareKeepsProjectIDs      bool // shareSettings.projectMap is not rewritten to project numbers
+	GroupKeepsTemplateAsSent  bool // a node group's nodeTemplate is not rewritten to a URL
+}
+
+// Simulator is a simulated Google Cloud. It is an http.Handler for REST, for
+// gRPC and for the control routes under /sim/, and is safe for concurrent use.
+type Simulator struct {
+	clock     func() time.Time
+	kinds     map[Kind]*kind
+	grpc      func() *grpc.Server
+	closed    chan struct{}
+	closeOnce sync.Once
+	saving    sync.Mutex // taken before mu
+
+	mu         sync.Mutex
+	opts       Options
+	now        time.Time
+	serial     uint64
+	lastQueued time.Time // the latest createTime given to a queued resource
+	places     map[place]map[string]*resource
+	agenda     agenda
+	queue      []*resource // queued resources that lack only stock, oldest first
+	stockFreed bool
+	stock      ledger
+	quota      ledger
+	operations operations
+	projects   map[string]*project // by id and by number
+	faults     []*Fault
+	hook       func(Call) *Fault
+	late       []lateCall
+	unhang     chan struct{} // closed and replaced to wake hanging calls
+	calls      map[Verb]int
+	log        []Mutation
+	live, peak int
+	saveTimer  *time.Timer
+}
+
+// New returns a simulator, with the resources of opts.StateFile if that exists.
+func New(opts Options) (*Simulator, error) {
+	s := &Simulator{
+		clock: opts.Now, opts: opts, kinds: allKinds(),
+		closed: make(chan struct{}), unhang: make(chan struct{}),
+		places: map[place]map[string]*resource{}, projects: map[string]*project{}, calls: map[Verb]int{},
+		stock: newLedger(), quota: newLedger(), operations: newOperations(),
+	}
+	if s.clock == nil {
+		s.clock = time.Now
+	}
+	s.grpc = sync.OnceValue(s.newGRPC)
+	if err := s.load(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Serve answers HTTP/1 and unencrypted HTTP/2 on l until ctx ends or Close is called.
+func (s *Simulator) Serve(ctx context.Context, l net.Listener) error {
+	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(l) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	case <-s.closed:
+	}
+	err := server.Close()
+	<-failed
+	return err
+}
+
+// Close ends Serve and hanging calls, and writes the state file.
+func (s *Simulator) Close() error {
+	s.closeOnce.Do(func() { close(s.closed) })
+	return s.save()
+}
+
+// lock takes the lock and brings the world up to the clock.
+func (s *Simulator) lock() {
+	now := s.clock()
+	s.mu.Lock()
+	s.advance(now)
+}
+
+// unlock hands out stock that the caller freed, so that it goes at the time it was freed.
+func (s *Simulator) unlock() {
+	s.serveQueue()
+	s.mu.Unlock()
+}
+
+// sleep waits in real time, and reports whether the caller is still there.
+func (s *Simulator) sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+	case <-s.closed:
+	}
+	return false
+}
