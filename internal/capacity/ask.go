@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 )
@@ -56,9 +57,12 @@ type Option struct {
 	Locations []string  `json:"locations"`
 	Places    []string  `json:"places"`
 	Footprint Footprint `json:"footprint"`
-	// Indirect is set when the size stands in another resource, which is read
+	// References are the resources that the size stands in. They are read
 	// again before each attempt.
-	Indirect bool `json:"indirect,omitempty"`
+	References []Reference `json:"references,omitempty"`
+	// CreateTimeout bounds the time that Google may spend making it, apart
+	// from any time in Google's queue; 0 leaves that to the wait timeout.
+	CreateTimeout time.Duration `json:"createTimeout,omitempty"`
 }
 
 // Candidate is one option in one location.
@@ -85,4 +89,26 @@ func (a *Ask) Largest() Footprint {
 		largest = largest.Max(option.Footprint)
 	}
 	return largest
+}
+
+// Equal reports whether both ask for the same. Where the globs lead and what
+// the references hold can move without the author, so they are left out.
+func (a *Ask) Equal(other *Ask) bool { return bytes.Equal(a.written(), other.written()) }
+
+func (a *Ask) written() []byte {
+	written := *a
+	written.EndBy, written.StartAt = a.EndBy.UTC(), a.StartAt.UTC()
+	written.Options = make([]Option, len(a.Options))
+	for i, option := range a.Options {
+		written.Options[i] = Option{Spec: option.Spec, Locations: option.Locations}
+	}
+	text, _ := json.Marshal(written)
+	return text
+}
+
+// sameSpec compares canonical specs, whichever way their text was escaped.
+func sameSpec(a, b json.RawMessage) bool {
+	left, _ := json.Marshal(a)
+	right, _ := json.Marshal(b)
+	return bytes.Equal(left, right)
 }

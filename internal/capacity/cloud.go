@@ -128,9 +128,9 @@ const (
 
 // Reference points at a resource that must be read to know a footprint.
 type Reference struct {
-	Type    ReferenceType
-	Project string
+	Type    ReferenceType `json:"type"`
+	Project string        `json:"project"`
 	// Region is empty for a global instance template.
-	Region string
-	Name   string
+	Region string `json:"region,omitempty"`
+	Name   string `json:"name"`
 }

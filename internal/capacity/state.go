@@ -66,3 +66,6 @@ const (
 	ReasonDeclined       Reason = "DECLINED"
 	ReasonPolicyDenied   Reason = "POLICY_DENIED"
 )
+
+// ReasonLostRace is the outcome of an attempt that another was quicker than.
+const ReasonLostRace Reason = "LOST_RACE"
