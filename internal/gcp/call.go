@@ -1,0 +1,204 @@
+package gcp
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"maps"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+	"google.golang.org/api/option"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+const (
+	callTimeout = time.Minute
+	maxAnswer   = 64 << 20
+)
+
+// api is one of Google's services, named by the first label of its host.
+type api string
+
+const (
+	tpuAPI             api = "tpu"
+	computeAPI         api = "compute"
+	dataprocAPI        api = "dataproc"
+	iamCredentialsAPI  api = "iamcredentials"
+	resourceManagerAPI api = "cloudresourcemanager"
+)
+
+func (a api) service() string { return string(a) + ".googleapis.com" }
+
+func apiOf(kind capacity.Kind) api {
+	switch kind {
+	case capacity.TPUQueuedResource, capacity.TPUNode:
+		return tpuAPI
+	case capacity.DataprocCluster:
+		return dataprocAPI
+	default:
+		return computeAPI
+	}
+}
+
+// verb is what a call does: one of these, or a capacity.Command.
+type verb string
+
+const (
+	verbCreate verb = "create"
+	verbUpdate verb = "update"
+	verbDelete verb = "delete"
+	verbGet    verb = "get"
+	verbList   verb = "list"
+	verbPoll   verb = "poll"
+)
+
+// call says who calls which API, and what for.
+type call struct {
+	api               api
+	verb              verb
+	project, identity string
+	// query adds to the SDK's parameters, or replaces them.
+	query url.Values
+}
+
+func callAt(p capacity.Place, v verb) call {
+	return call{api: apiOf(p.Kind), verb: v, project: p.Project, identity: p.Identity}
+}
+
+// page asks for a later page of a list. Every API has the same parameter.
+func (k call) page(token string) call {
+	if token != "" {
+		k = k.with("pageToken", token)
+	}
+	return k
+}
+
+func (k call) with(parameter string, values ...string) call {
+	query := url.Values{parameter: values}
+	maps.Copy(query, k.query)
+	k.query = query
+	return k
+}
+
+// perform runs one call within its rate limit and deadline. It hands attempt
+// the Authorization header, which is empty when calls carry no credentials.
+func (c *Cloud) perform(ctx context.Context, k call, attempt func(ctx context.Context, authorization string) *capacity.Failure) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if failure := c.limits.wait(ctx, k); failure != nil {
+		c.metrics.heldBack(k)
+		return failure
+	}
+	authorization, failure := c.authorization(ctx, k.identity)
+	if failure != nil {
+		c.metrics.heldBack(k)
+		return failure
+	}
+	start := time.Now()
+	failure = attempt(ctx, authorization)
+	c.metrics.observe(k, failure, time.Since(start))
+	if failure != nil {
+		return failure
+	}
+	return nil
+}
+
+var silent = option.WithLogger(slog.New(slog.DiscardHandler))
+
+// send makes one REST call with an SDK client, and returns Google's answer.
+//
+// Each call has a client of its own, which is only a few small structs, since
+// the SDKs' list methods do not pass their context to the transport. The
+// clients are silenced because their debug log holds request bodies.
+func send[Client, Result any](ctx context.Context, c *Cloud, k call,
+	newClient func(context.Context, ...option.ClientOption) (Client, error), do func(Client) (Result, error),
+) (json.RawMessage, error) {
+	var answer json.RawMessage
+	err := c.perform(ctx, k, func(ctx context.Context, authorization string) *capacity.Failure {
+		sent, failure := false, (*capacity.Failure)(nil)
+		transport := roundTripper(func(request *http.Request) (*http.Response, error) {
+			sent = true
+			answer, failure = c.exchange(ctx, k, authorization, request)
+			// The SDK sees an empty success whatever happened, so it neither
+			// retries nor reads the answer.
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+		})
+		client, err := newClient(ctx, option.WithHTTPClient(&http.Client{Transport: transport}), option.WithEndpoint(c.baseURL(k.api)), silent)
+		if err == nil {
+			_, err = do(client)
+		}
+		if !sent {
+			return failuref(capacity.Refused, "Google's SDK would not send the call: %v", err)
+		}
+		return failure
+	})
+	return answer, err
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// exchange sends the request that an SDK wrote.
+func (c *Cloud) exchange(ctx context.Context, k call, authorization string, request *http.Request) (json.RawMessage, *capacity.Failure) {
+	request = request.Clone(ctx)
+	if authorization != "" {
+		request.Header.Set("Authorization", authorization)
+	}
+	if len(k.query) > 0 {
+		query := request.URL.Query()
+		maps.Copy(query, k.query)
+		request.URL.RawQuery = query.Encode()
+	}
+	client := c.plain
+	if trace.SpanContextFromContext(ctx).IsValid() {
+		client = c.traced
+	}
+	response, err := client.Do(request) //nolint:gosec // The host is Google's, or the operator's setting.
+	if err != nil {
+		return nil, transportFailure(k.api, err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	answer, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	if err != nil {
+		return nil, failuref(capacity.Unanswered, "the answer of %s broke off: %v", k.api.service(), err)
+	}
+	if response.StatusCode/100 == 2 {
+		c.limits.accepted(k)
+		return answer, nil
+	}
+	return nil, c.refusal(k, readErrorAnswer(k, response.StatusCode, response.Header, answer))
+}
+
+// refusal classifies an error answer, and acts on what it says of the caller.
+func (c *Cloud) refusal(k call, f fault) *capacity.Failure {
+	failure := f.failure()
+	switch {
+	case f.status == http.StatusUnauthorized:
+		c.tokens.forget(k.identity)
+	case failure.Class == capacity.Throttled:
+		failure.RetryAfter = c.limits.backOff(k, failure.RetryAfter)
+	}
+	return failure
+}
+
+func transportFailure(a api, err error) *capacity.Failure {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapper.Err
+	}
+	network, isNetwork := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if untrusted || isNetwork && (network.Op == "dial" || network.Op == "proxyconnect") {
+		return failuref(capacity.Throttled, "%s could not be reached: %v", a.service(), err)
+	}
+	return failuref(capacity.Unanswered, "%s did not answer: %v", a.service(), err)
+}

@@ -1,0 +1,150 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
+	"golang.org/x/oauth2"
+	"google.golang.org/grpc"
+)
+
+// Options configures a Cloud. The zero value calls Google with the default
+// credentials.
+type Options struct {
+	// Endpoint is one base URL for every API, gRPC included. When it is set no
+	// credential is looked up, and none is used unless Credentials gives one.
+	Endpoint string
+	// HTTPClient carries the calls. It should add no credentials of its own.
+	HTTPClient *http.Client
+	// Credentials is Berth's own identity, in place of the default credentials.
+	Credentials oauth2.TokenSource
+	// IAMEndpoint is the base URL of the API that grants impersonation. It
+	// defaults to Endpoint, and then to Google's.
+	IAMEndpoint string
+	// Rate is the calls a second, per project and API, of all replicas together.
+	// Nil keeps each API under Google's default quota, and 0 is unlimited.
+	Rate *float64
+	// RetryMax is the longest that a project backs off after Google has rate
+	// limited it. The default is five minutes.
+	RetryMax time.Duration
+	// Registerer receives the berth_gcp_* metrics, unless it is nil.
+	Registerer prometheus.Registerer
+	// Now is the clock of limits and caches. The default is time.Now.
+	Now func() time.Time
+}
+
+// Cloud is Google Cloud, as far as Berth uses it. It is safe for concurrent use.
+type Cloud struct {
+	endpoint, iamEndpoint string
+	plain, traced         *http.Client
+	tpuConn               *grpc.ClientConn
+	now                   func() time.Time
+	limits                *limits
+	metrics               metrics
+	// own is nil when calls carry no credentials.
+	own            oauth2.TokenSource
+	tokens         *cache[*oauth2.Token]
+	locations      *cache[[]string]
+	catalogs       *cache[[]Zone]
+	projectNumbers *cache[string]
+}
+
+// New returns a Cloud. It makes no call and looks up no credential: the first
+// call that needs one does.
+func New(_ context.Context, o Options) (*Cloud, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	c := &Cloud{
+		endpoint:       strings.TrimRight(o.Endpoint, "/"),
+		iamEndpoint:    strings.TrimRight(o.IAMEndpoint, "/"),
+		now:            o.Now,
+		limits:         newLimits(o.Rate, cmp.Or(o.RetryMax, 5*time.Minute), o.Now),
+		own:            o.Credentials,
+		tokens:         newTokenCache(),
+		locations:      newCatalogCache[[]string](o.Now),
+		catalogs:       newCatalogCache[[]Zone](o.Now),
+		projectNumbers: newCatalogCache[string](o.Now),
+	}
+	if c.own == nil && c.endpoint == "" {
+		c.own = &defaultCredentials{}
+	}
+	c.plain, c.traced = httpClients(o.HTTPClient)
+	var err error
+	if c.metrics, err = newMetrics(o.Registerer); err != nil {
+		return nil, fmt.Errorf("register the metrics of calls to Google: %w", err)
+	}
+	if c.tpuConn, err = connectTPU(c.baseURL(tpuAPI), c.plain); err != nil {
+		return nil, fmt.Errorf("prepare the connection to the TPU API: %w", err)
+	}
+	return c, nil
+}
+
+func (o Options) check() error {
+	for _, endpoint := range []string{o.Endpoint, o.IAMEndpoint} {
+		u, err := url.Parse(endpoint)
+		if endpoint != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+			return fmt.Errorf("the endpoint %q is not a base URL such as http://127.0.0.1:8081", endpoint)
+		}
+	}
+	if o.Rate != nil && (*o.Rate < 0 || math.IsNaN(*o.Rate) || math.IsInf(*o.Rate, 0)) {
+		return errors.New("the rate of calls to Google must be a positive number, or 0 for no limit")
+	}
+	return nil
+}
+
+// httpClients returns the client for calls outside a trace, and the one for
+// calls within, so that tracing costs nothing while it is off.
+func httpClients(given *http.Client) (plain, traced *http.Client) {
+	var client http.Client
+	if given != nil {
+		client = *given
+	}
+	if client.Transport == nil {
+		client.Transport = &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     90 * time.Second,
+			TLSHandshakeTimeout: 10 * time.Second,
+			// Without pings, one dead HTTP/2 connection would swallow every call.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		}
+	}
+	// Google does not redirect, and following one could repeat a mutation.
+	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	withSpans := client
+	withSpans.Transport = otelhttp.NewTransport(client.Transport)
+	return &client, &withSpans
+}
+
+func (c *Cloud) baseURL(a api) string {
+	if a == iamCredentialsAPI && c.iamEndpoint != "" {
+		return c.iamEndpoint
+	}
+	return cmp.Or(c.endpoint, "https://"+a.service())
+}
+
+// reached reports whether t is set and has come.
+func (c *Cloud) reached(t time.Time) bool { return !t.IsZero() && !c.now().Before(t) }
+
+// SetReplicas divides the rate limits among n replicas.
+func (c *Cloud) SetReplicas(n int) { c.limits.setReplicas(n) }
+
+// Close releases the connections.
+func (c *Cloud) Close() error {
+	c.plain.CloseIdleConnections()
+	return c.tpuConn.Close()
+}

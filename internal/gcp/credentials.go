@@ -1,0 +1,93 @@
+package gcp
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/google"
+	"google.golang.org/api/iamcredentials/v1"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+const (
+	cloudPlatformScope = "https://www.googleapis.com/auth/cloud-platform"
+	// tokenMargin keeps a token from expiring on its way to Google.
+	tokenMargin = time.Minute
+)
+
+// defaultCredentials finds the application default credentials when the first
+// token is wanted, and keeps them once found.
+type defaultCredentials struct {
+	mu     sync.Mutex
+	source oauth2.TokenSource
+}
+
+func (d *defaultCredentials) Token() (*oauth2.Token, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.source == nil {
+		ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: fetchTimeout})
+		source, err := google.DefaultTokenSource(ctx, cloudPlatformScope)
+		if err != nil {
+			return nil, err
+		}
+		d.source = source
+	}
+	return d.source.Token()
+}
+
+// newTokenCache holds a token for each identity. Tokens expire by the real
+// clock, whatever Options.Now says.
+func newTokenCache() *cache[*oauth2.Token] {
+	expiry := func(token *oauth2.Token) time.Time { return token.Expiry.Add(-tokenMargin) }
+	return &cache[*oauth2.Token]{now: time.Now, expiry: expiry, entries: map[string]cached[*oauth2.Token]{}}
+}
+
+// authorization returns the Authorization header of a call made as identity,
+// which is empty for Berth's own.
+func (c *Cloud) authorization(ctx context.Context, identity string) (string, *capacity.Failure) {
+	if c.own == nil {
+		return "", nil
+	}
+	token, err := c.tokens.get(ctx, identity, func(ctx context.Context) (*oauth2.Token, error) {
+		if identity == "" {
+			return c.own.Token()
+		}
+		return c.impersonate(ctx, identity)
+	})
+	switch {
+	case err == nil:
+		return "Bearer " + token.AccessToken, nil
+	case identity == "":
+		return "", failuref(capacity.Throttled, "Berth could not get a token for its own Google credentials: %v", err)
+	default:
+		return "", failuref(capacity.Throttled, "Berth could not impersonate %s: %v", identity, err)
+	}
+}
+
+func (c *Cloud) impersonate(ctx context.Context, identity string) (*oauth2.Token, error) {
+	// The identity stands for the project, so that each backs off alone.
+	k := call{api: iamCredentialsAPI, verb: verbGet, project: identity}
+	request := &iamcredentials.GenerateAccessTokenRequest{Scope: []string{cloudPlatformScope}}
+	answer, err := send(ctx, c, k, iamcredentials.NewService, func(s *iamcredentials.Service) (*iamcredentials.GenerateAccessTokenResponse, error) {
+		return s.Projects.ServiceAccounts.GenerateAccessToken("projects/-/serviceAccounts/"+identity, request).Do()
+	})
+	if err != nil {
+		return nil, err
+	}
+	granted, err := decode[struct {
+		AccessToken string
+		ExpireTime  instant
+	}](answer)
+	if err != nil {
+		return nil, err
+	}
+	if granted.AccessToken == "" {
+		return nil, unreadable("it has no token")
+	}
+	return &oauth2.Token{AccessToken: granted.AccessToken, Expiry: granted.ExpireTime.Time}, nil
+}

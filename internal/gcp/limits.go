@@ -1,0 +1,184 @@
+package gcp
+
+import (
+	"context"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+const (
+	// maxTokenWait is short so that a throttled project ties up no worker.
+	maxTokenWait = time.Second
+	firstBackOff = time.Second
+)
+
+// lane is a group of calls that Google counts against one quota.
+type lane int
+
+const (
+	reads lane = iota
+	mutations
+	tpuCreates
+	laneCount
+)
+
+func (k call) lane() lane {
+	switch {
+	case k.verb == verbGet || k.verb == verbList || k.verb == verbPoll:
+		return reads
+	case k.verb == verbCreate && k.api == tpuAPI:
+		return tpuCreates
+	default:
+		return mutations
+	}
+}
+
+// defaultPerMinute stays under Google's default quotas where they are known:
+// 200 mutations and 7,500 reads for Dataproc, and about 90 TPU creations.
+func defaultPerMinute(a api, l lane) float64 {
+	switch {
+	case l == tpuCreates:
+		return 80
+	case l == mutations && a == dataprocAPI:
+		return 180
+	case l == mutations:
+		return 600
+	case a == dataprocAPI:
+		return 6000
+	case a == tpuAPI:
+		return 4800
+	default:
+		return 1200
+	}
+}
+
+// limits paces the calls to each project and API.
+type limits struct {
+	rate     *float64
+	retryMax time.Duration
+	now      func() time.Time
+
+	mu       sync.Mutex
+	replicas int
+	budgets  map[budgetKey]*budget
+}
+
+type budgetKey struct {
+	project string
+	api     api
+}
+
+type budget struct {
+	buckets [laneCount]*rate.Limiter
+	// strikes counts rate-limited answers in a row by lane, so that reads that
+	// succeed do not shorten the back-off that creations earned.
+	strikes     [laneCount]int
+	pausedUntil time.Time
+}
+
+func newLimits(perSecond *float64, retryMax time.Duration, now func() time.Time) *limits {
+	return &limits{rate: perSecond, retryMax: retryMax, now: now, replicas: 1, budgets: map[budgetKey]*budget{}}
+}
+
+func (l *limits) setReplicas(n int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.replicas = max(n, 1)
+}
+
+func (l *limits) budget(k call) *budget {
+	key := budgetKey{k.project, k.api}
+	if l.budgets[key] == nil {
+		l.budgets[key] = &budget{}
+	}
+	return l.budgets[key]
+}
+
+// bucket returns this replica's bucket for the call. A default allows a
+// minute's calls at once, as Google's windows do. A rate that the operator set
+// covers reads and mutations together, and allows a second's.
+func (l *limits) bucket(b *budget, k call, now time.Time) *rate.Limiter {
+	index, perSecond, window := k.lane(), defaultPerMinute(k.api, k.lane())/60, 60.0
+	if l.rate != nil {
+		index, perSecond, window = reads, *l.rate, 1
+	}
+	share := perSecond / float64(l.replicas)
+	burst := int(min(max(math.Round(share*window), 1), math.MaxInt32))
+	switch bucket := b.buckets[index]; {
+	case bucket == nil:
+		b.buckets[index] = rate.NewLimiter(rate.Limit(share), burst)
+	case bucket.Limit() != rate.Limit(share):
+		bucket.SetLimitAt(now, rate.Limit(share))
+		bucket.SetBurstAt(now, burst)
+	}
+	return b.buckets[index]
+}
+
+// reserve takes a token, and returns how long to wait before using it.
+func (l *limits) reserve(k call) (time.Duration, *capacity.Failure) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b, now := l.budget(k), l.now()
+	if pause := b.pausedUntil.Sub(now); pause > 0 {
+		return 0, throttledf(pause, "Google has rate limited project %s on %s, so Berth is backing off", k.project, k.api.service())
+	}
+	if l.rate != nil && *l.rate == 0 {
+		return 0, nil
+	}
+	token := l.bucket(b, k, now).ReserveN(now, 1)
+	delay := token.DelayFrom(now)
+	if delay > maxTokenWait {
+		token.CancelAt(now)
+		return 0, throttledf(delay, "Berth is at its own limit of calls to %s for project %s", k.api.service(), k.project)
+	}
+	return delay, nil
+}
+
+func (l *limits) wait(ctx context.Context, k call) *capacity.Failure {
+	delay, failure := l.reserve(k)
+	if delay == 0 {
+		return failure
+	}
+	select {
+	case <-time.After(delay):
+		return nil
+	case <-ctx.Done():
+		return throttledf(delay, "the call to %s ran out of time while it waited for Berth's own rate limit", k.api.service())
+	}
+}
+
+// backOff pauses a project and API that Google has rate limited, for at least
+// as long as Google asked if retryMax allows, and returns the length of the pause.
+func (l *limits) backOff(k call, asked time.Duration) time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	b, now := l.budget(k), l.now()
+	if pause := b.pausedUntil.Sub(now); pause > 0 {
+		// Calls that were in flight together count as one strike.
+		return pause
+	}
+	ceiling := min(firstBackOff<<min(b.strikes[k.lane()], 20), l.retryMax)
+	jittered := ceiling/2 + rand.N(ceiling/2+1) //nolint:gosec // Jitter need not be secret.
+	pause := min(max(jittered, asked), l.retryMax)
+	b.strikes[k.lane()]++
+	b.pausedUntil = now.Add(pause)
+	return pause
+}
+
+func (l *limits) accepted(k call) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.budget(k).strikes[k.lane()] = 0
+}
+
+func throttledf(retryAfter time.Duration, format string, args ...any) *capacity.Failure {
+	failure := failuref(capacity.Throttled, format, args...)
+	failure.RetryAfter = retryAfter
+	return failure
+}

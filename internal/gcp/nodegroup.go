@@ -1,0 +1,173 @@
+package gcp
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// nodeGroups drives sole-tenant node groups.
+type nodeGroups struct{ cloud *Cloud }
+
+func (d nodeGroups) create(ctx context.Context, t capacity.Target, body tree, requestID string) (json.RawMessage, error) {
+	size, err := take[int32](body, "size")
+	if err != nil {
+		return nil, err
+	}
+	group := &computepb.NodeGroup{}
+	if err := intoProto(body, group); err != nil {
+		return nil, err
+	}
+	group.Name = &t.Name
+	return d.mutate(ctx, t, verbCreate, func(s *compute.NodeGroupsClient) (*compute.Operation, error) {
+		return s.Insert(ctx, &computepb.InsertNodeGroupRequest{
+			Project: t.Project, Zone: t.Location, NodeGroupResource: group, InitialNodeCount: size, RequestId: optional(requestID),
+		})
+	})
+}
+
+func (d nodeGroups) mutate(ctx context.Context, t capacity.Target, v verb, do func(*compute.NodeGroupsClient) (*compute.Operation, error)) (json.RawMessage, error) {
+	return send(ctx, d.cloud, callAt(t.Place, v), compute.NewNodeGroupsRESTClient, do)
+}
+
+func (d nodeGroups) get(ctx context.Context, t capacity.Target) (json.RawMessage, error) {
+	return send(ctx, d.cloud, callAt(t.Place, verbGet), compute.NewNodeGroupsRESTClient, func(s *compute.NodeGroupsClient) (*computepb.NodeGroup, error) {
+		return s.Get(ctx, &computepb.GetNodeGroupRequest{Project: t.Project, Zone: t.Location, NodeGroup: t.Name})
+	})
+}
+
+func (d nodeGroups) list(ctx context.Context, p capacity.Place, pageToken string) (json.RawMessage, error) {
+	k := callAt(p, verbList).page(pageToken)
+	if p.Location == everywhere {
+		return send(ctx, d.cloud, k, compute.NewNodeGroupsRESTClient, func(s *compute.NodeGroupsClient) (compute.NodeGroupsScopedListPair, error) {
+			return s.AggregatedList(ctx, &computepb.AggregatedListNodeGroupsRequest{Project: p.Project}).Next()
+		})
+	}
+	return send(ctx, d.cloud, k, compute.NewNodeGroupsRESTClient, func(s *compute.NodeGroupsClient) (*computepb.NodeGroup, error) {
+		return s.List(ctx, &computepb.ListNodeGroupsRequest{Project: p.Project, Zone: p.Location}).Next()
+	})
+}
+
+func (d nodeGroups) delete(ctx context.Context, t capacity.Target, _ capacity.Observation, requestID string) (json.RawMessage, error) {
+	return d.mutate(ctx, t, verbDelete, func(s *compute.NodeGroupsClient) (*compute.Operation, error) {
+		return s.Delete(ctx, &computepb.DeleteNodeGroupRequest{Project: t.Project, Zone: t.Location, NodeGroup: t.Name, RequestId: optional(requestID)})
+	})
+}
+
+func (nodeGroups) observe(resource json.RawMessage) (capacity.Observation, error) {
+	return observeCompute(resource)
+}
+
+// soleTenantNode is one server of a group, with the VMs that run on it.
+type soleTenantNode struct {
+	Name      string
+	Status    text
+	Instances []string
+}
+
+func (d nodeGroups) nodes(ctx context.Context, t capacity.Target) ([]soleTenantNode, error) {
+	return listOf[soleTenantNode]("nodes", func(token string) (json.RawMessage, error) {
+		return send(ctx, d.cloud, callAt(t.Place, verbList).page(token), compute.NewNodeGroupsRESTClient, func(s *compute.NodeGroupsClient) (*computepb.NodeGroupNode, error) {
+			return s.ListNodes(ctx, &computepb.ListNodesNodeGroupsRequest{Project: t.Project, Zone: t.Location, NodeGroup: t.Name}).Next()
+		})
+	})
+}
+
+func (d nodeGroups) complete(ctx context.Context, t capacity.Target, o *capacity.Observation) {
+	if o.Phase != capacity.PhaseReady {
+		return
+	}
+	nodes, _ := d.nodes(ctx, t)
+	for _, n := range nodes {
+		o.Nodes = append(o.Nodes, capacity.Node{Name: n.Name, State: string(n.Status)})
+	}
+}
+
+// nodeGroup is what can change in one.
+type nodeGroup struct {
+	Size              int32
+	AutoscalingPolicy nodeAutoscaling
+}
+
+type nodeAutoscaling struct {
+	Mode               string
+	MinNodes, MaxNodes int32
+}
+
+func (a nodeAutoscaling) on() bool { return a.Mode == "ON" || a.Mode == "ONLY_SCALE_OUT" }
+
+func (d nodeGroups) update(ctx context.Context, c change) (json.RawMessage, error) {
+	wanted, actual, err := states[nodeGroup](c.body, c.seen)
+	if err != nil {
+		return nil, err
+	}
+	// The bounds of an autoscaler that is off mean nothing, and Google may keep old ones.
+	policy, current := wanted.AutoscalingPolicy, actual.AutoscalingPolicy
+	switch {
+	case c.covers("autoscalingPolicy") && (policy.on() || current.on()) && policy != current:
+		return d.setAutoscaling(ctx, c, policy)
+	case !c.covers("size") || wanted.Size == actual.Size || current.on():
+		// While there is an autoscaler, the size is the autoscaler's to set.
+		return nil, errSettled
+	case wanted.Size > actual.Size:
+		return d.grow(ctx, c, wanted.Size-actual.Size)
+	default:
+		return d.shrink(ctx, c, int(wanted.Size))
+	}
+}
+
+func (d nodeGroups) setAutoscaling(ctx context.Context, c change, wanted nodeAutoscaling) (json.RawMessage, error) {
+	policy := &computepb.NodeGroupAutoscalingPolicy{Mode: new("OFF")}
+	if wanted.on() {
+		policy = &computepb.NodeGroupAutoscalingPolicy{Mode: &wanted.Mode, MinNodes: &wanted.MinNodes, MaxNodes: &wanted.MaxNodes}
+	}
+	return d.mutate(ctx, c.Target, verbUpdate, func(s *compute.NodeGroupsClient) (*compute.Operation, error) {
+		return s.Patch(ctx, &computepb.PatchNodeGroupRequest{
+			Project: c.Project, Zone: c.Location, NodeGroup: c.Name, RequestId: optional(c.requestID),
+			NodeGroupResource: &computepb.NodeGroup{AutoscalingPolicy: policy},
+		})
+	})
+}
+
+func (d nodeGroups) grow(ctx context.Context, c change, by int32) (json.RawMessage, error) {
+	return d.mutate(ctx, c.Target, verbUpdate, func(s *compute.NodeGroupsClient) (*compute.Operation, error) {
+		return s.AddNodes(ctx, &computepb.AddNodesNodeGroupRequest{
+			Project: c.Project, Zone: c.Location, NodeGroup: c.Name, RequestId: optional(c.requestID),
+			NodeGroupsAddNodesRequestResource: &computepb.NodeGroupsAddNodesRequest{AdditionalNodeCount: &by},
+		})
+	})
+}
+
+// shrink deletes only nodes that run no VM. It counts from the list of nodes
+// and not from the size seen, so that a repeat never deletes too many.
+func (d nodeGroups) shrink(ctx context.Context, c change, size int) (json.RawMessage, error) {
+	nodes, err := d.nodes(ctx, c.Target)
+	if err != nil {
+		return nil, err
+	}
+	nodes = slices.DeleteFunc(nodes, func(n soleTenantNode) bool { return n.Status == "DELETING" })
+	var empty []string
+	for _, n := range nodes {
+		if len(n.Instances) == 0 {
+			empty = append(empty, n.Name)
+		}
+	}
+	surplus := len(nodes) - size
+	switch {
+	case surplus <= 0:
+		return nil, failuref(capacity.NotNow, "node group %s is still deleting nodes", c.Name)
+	case len(empty) < surplus:
+		return nil, failuref(capacity.NotNow, "node group %s must lose %d nodes and only %d are empty; stop or move the VMs on the others", c.Name, surplus, len(empty))
+	}
+	return d.mutate(ctx, c.Target, verbUpdate, func(s *compute.NodeGroupsClient) (*compute.Operation, error) {
+		return s.DeleteNodes(ctx, &computepb.DeleteNodesNodeGroupRequest{
+			Project: c.Project, Zone: c.Location, NodeGroup: c.Name, RequestId: optional(c.requestID),
+			NodeGroupsDeleteNodesRequestResource: &computepb.NodeGroupsDeleteNodesRequest{Nodes: empty[len(empty)-surplus:]},
+		})
+	})
+}

@@ -1,0 +1,121 @@
+package gcp
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	resourcemanager "google.golang.org/api/cloudresourcemanager/v1"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+type shareSettings struct {
+	ShareType  string
+	ProjectMap map[string]struct{ ProjectID text }
+}
+
+func (s shareSettings) shareType() string {
+	switch {
+	case s.ShareType != "" && s.ShareType != "SHARE_TYPE_UNSPECIFIED":
+		return s.ShareType
+	case len(s.ProjectMap) > 0:
+		return "SPECIFIC_PROJECTS"
+	default:
+		return "LOCAL"
+	}
+}
+
+// reshare returns the next patch of a reservation's sharing, or errSettled. A
+// project in the paths is added if the patch has it, and removed if not.
+func (c *Cloud) reshare(ctx context.Context, identity string, wanted, actual shareSettings) (*computepb.ShareSettings, []string, error) {
+	add, remove, err := c.diffProjects(ctx, identity, wanted, actual)
+	if err != nil {
+		return nil, nil, err
+	}
+	patch := &computepb.ShareSettings{ShareType: new(wanted.shareType()), ProjectMap: map[string]*computepb.ShareSettingsProjectConfig{}}
+	var paths []string
+	if wanted.shareType() != actual.shareType() {
+		paths = append(paths, "shareSettings.shareType")
+	}
+	// Additions go first, so that the list is never empty on the way.
+	projects := remove
+	if len(add) > 0 {
+		projects = add
+	}
+	for _, project := range add {
+		patch.ProjectMap[project] = &computepb.ShareSettingsProjectConfig{ProjectId: &project}
+	}
+	for _, project := range projects {
+		paths = append(paths, "shareSettings.projectMap."+project)
+	}
+	if len(paths) == 0 {
+		return nil, nil, errSettled
+	}
+	return patch, paths, nil
+}
+
+// diffProjects compares two lists of projects, although Google answers with
+// numbers where the spec may have ids.
+//
+// An id whose number Berth may not read is taken to be one of the numbers that
+// nothing else explains. If the counts disagree, those numbers are removed and
+// the ids added again, after which they agree.
+func (c *Cloud) diffProjects(ctx context.Context, identity string, wanted, actual shareSettings) (add, remove []string, err error) {
+	unexplained := maps.Clone(actual.ProjectMap)
+	explain := func(project string) bool {
+		before := len(unexplained)
+		maps.DeleteFunc(unexplained, func(key string, entry struct{ ProjectID text }) bool {
+			return key == project || string(entry.ProjectID) == project
+		})
+		return len(unexplained) < before
+	}
+	var unmatched, unresolved []string
+	for _, project := range slices.Sorted(maps.Keys(wanted.ProjectMap)) {
+		if !explain(project) {
+			unmatched = append(unmatched, project)
+		}
+	}
+	for _, project := range unmatched {
+		if isNumber(project) || !slices.ContainsFunc(slices.Collect(maps.Keys(actual.ProjectMap)), isNumber) {
+			add = append(add, project)
+			continue
+		}
+		switch number, err := c.projectNumber(ctx, identity, project); {
+		case classOf(err) == capacity.Throttled:
+			return nil, nil, err
+		case err != nil:
+			unresolved = append(unresolved, project)
+		case !explain(number) && actual.ProjectMap[number].ProjectID == "":
+			add = append(add, project)
+		}
+	}
+	remove = slices.Sorted(maps.Keys(unexplained))
+	numbers := slices.DeleteFunc(slices.Clone(remove), func(key string) bool { return !isNumber(key) })
+	switch {
+	case len(unresolved) > len(numbers):
+		add = append(add, unresolved...)
+	case len(unresolved) == len(numbers):
+		remove = slices.DeleteFunc(remove, isNumber)
+	}
+	return add, remove, nil
+}
+
+func isNumber(project string) bool { return strings.Trim(project, "0123456789") == "" }
+
+func (c *Cloud) projectNumber(ctx context.Context, identity, project string) (string, error) {
+	return c.projectNumbers.get(ctx, cacheKey(project, identity), func(ctx context.Context) (string, error) {
+		k := call{api: resourceManagerAPI, verb: verbGet, project: project, identity: identity}
+		answer, err := send(ctx, c, k, resourcemanager.NewService, func(s *resourcemanager.Service) (*resourcemanager.Project, error) {
+			return s.Projects.Get(project).Do()
+		})
+		read, unread := decode[struct{ ProjectNumber text }](answer)
+		if err = cmp.Or(err, unread); err == nil && read.ProjectNumber == "" {
+			err = unreadable("it has no project number")
+		}
+		return string(read.ProjectNumber), err
+	})
+}
