@@ -1,0 +1,98 @@
+package spec
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// Lookup returns one of Google's resources in REST spelling, or a
+// *capacity.Failure of the class Missing. For a node template that is not at
+// Google yet, its canonical body does as well.
+type Lookup func(capacity.Reference) (json.RawMessage, error)
+
+// maxAmount bounds every factor and every line, so that nothing overflows.
+const maxAmount = 1_000_000_000
+
+// Measure returns the most that the body can hold in a project and location.
+// A size that cannot be known is INVALID, as is a reference to nothing; any
+// other error of lookup is returned as it is.
+func Measure(kind capacity.Kind, body json.RawMessage, project, location string, lookup Lookup) (capacity.Footprint, error) {
+	k, root, err := openKind(kind, body)
+	if err != nil {
+		return nil, err
+	}
+	m := &measuring{project: project, region: capacity.RegionOf(location), lookup: lookup, total: capacity.Footprint{}}
+	if err := k.measure(m, root); err != nil {
+		return nil, err
+	}
+	return m.total, nil
+}
+
+type measuring struct {
+	project, region string
+	lookup          Lookup
+	total           capacity.Footprint
+}
+
+// purchase is the way in which some lines are bought.
+type purchase struct {
+	tier        capacity.Tier
+	reservation string
+}
+
+var (
+	onDemand = purchase{tier: capacity.OnDemand}
+	spot     = purchase{tier: capacity.Spot}
+)
+
+// add counts a unit, such as one VM, a number of times. Errors are about blame.
+func (m *measuring) add(blame place, times int64, unit capacity.Footprint, as purchase) error {
+	for _, line := range unit {
+		if times < 0 || times > maxAmount || line.Amount < 0 || line.Amount > maxAmount ||
+			m.total.Total(line.Resource)+times*line.Amount > maxAmount {
+			return blame.invalid("comes to an impossible amount of %s; correct the count", line.Resource)
+		}
+		m.total = m.total.Plus(capacity.Line{Resource: line.Resource, Tier: as.tier, Reservation: as.reservation, Amount: times * line.Amount})
+	}
+	return nil
+}
+
+// follow reads the resource that a field links to.
+func (m *measuring) follow(p place, typ capacity.ReferenceType) (place, error) {
+	l, err := linkInto(p, typ)
+	if err != nil {
+		return place{}, err
+	}
+	ref := capacity.Reference{Type: typ, Project: cmp.Or(l.project, m.project), Region: cmp.Or(l.location, m.region), Name: l.name}
+	if typ == capacity.InstanceTemplateRef && (l.location == "" || l.location == "global") {
+		ref.Region = ""
+	}
+	switch {
+	case ref.Region != "" && ref.Region != m.region:
+		return place{}, p.invalid("is in %s, but the request is for %s; Google needs both in one region", ref.Region, m.region)
+	case ref.Project != m.project && !isNumber(ref.Project) && typ != capacity.InstanceTemplateRef:
+		return place{}, p.invalid("is in the project %s, but the request is for %s; Google needs both in one project", ref.Project, m.project)
+	case m.lookup == nil:
+		return place{}, p.invalid("holds the size, and cannot be read here")
+	}
+	resource, err := m.lookup(ref)
+	if failure, ok := errors.AsType[*capacity.Failure](err); ok && failure.Class == capacity.Missing {
+		return place{}, p.invalid("%s was not found in the project %s (%s), so the size is unknown; create it first, or correct the name",
+			ref.Name, ref.Project, cmp.Or(ref.Region, "global"))
+	} else if err != nil {
+		return place{}, err
+	}
+	linked, err := open(resource)
+	return linked, inLinked(p, err)
+}
+
+// inLinked turns an error about a linked resource into one about the link.
+func inLinked(p place, err error) error {
+	if wrong := fieldsOf(err); len(wrong) > 0 {
+		return p.invalid("in %s, %s: %s", shortName(p.text()), cmp.Or(wrong[0].Field, "the answer"), wrong[0].Message)
+	}
+	return err
+}

@@ -1,0 +1,156 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+const (
+	maxReservedVMs    = 1000
+	maxSharedProjects = 100
+)
+
+var reservationRules = rules{
+	settle:  settleReservation,
+	measure: measureReservation,
+	render: func(root place, t capacity.Target, m capacity.Marker) {
+		renderCompute(root, t, m)
+		completeLink(root.at("specificReservation.sourceInstanceTemplate"), capacity.InstanceTemplateRef, t.Project, "global")
+		for _, resource := range root.each("aggregateReservation.reservedResources") {
+			resource.expand("accelerator.acceleratorType", t.Parent()+"/acceleratorTypes/")
+		}
+	},
+	accelerator: func(root place) string {
+		return shortName(cmp.Or(
+			root.TextAt("specificReservation.instanceProperties.machineType"),
+			root.TextAt("specificReservation.sourceInstanceTemplate"),
+			computeTPUs[aggregateFamily(root.at("aggregateReservation"))],
+		))
+	},
+	mutable: []string{"specificReservation.count", "shareSettings"},
+}
+
+func settleReservation(r *reading, root place) {
+	r.settleDescription(root)
+	r.settleSharing(root.at("shareSettings"))
+	r.prefer(root, "deleteAtTime", "deleteAfterDuration")
+	r.exclusive(root, "specificReservation", "aggregateReservation")
+	if aggregate := root.at("aggregateReservation"); aggregate.Node != nil {
+		for _, resource := range aggregate.each("reservedResources") {
+			resource.shorten("accelerator.acceleratorType")
+		}
+		r.check(measureAggregate(&measuring{}, aggregate))
+		return
+	}
+	if !r.require(root, "specificReservation", "give a count and a machine type, or an aggregateReservation for TPUs") {
+		return
+	}
+	specific := root.at("specificReservation")
+	if count := specific.count("count"); count < 1 || count > maxReservedVMs {
+		r.fail(specific.at("count").path, "must be the number of VMs, from 1 to %d", maxReservedVMs)
+	}
+	r.prefer(specific, "instanceProperties", "sourceInstanceTemplate")
+	if template := specific.at("sourceInstanceTemplate"); template.Node != nil {
+		r.checkLink(template, capacity.InstanceTemplateRef)
+		return
+	}
+	properties := specific.at("instanceProperties")
+	_, err := reservableVM(properties)
+	r.check(err)
+	properties.shorten("machineType")
+	for _, accelerator := range properties.each("guestAccelerators") {
+		accelerator.shorten("acceleratorType")
+	}
+}
+
+// settleSharing serves reservations and node groups.
+func (r *reading) settleSharing(sharing place) {
+	projects := sharing.each("projectMap")
+	for _, project := range projects {
+		if !project.has("projectId") {
+			project.Put("projectId", text(project.Key))
+		}
+		if !projectPattern.MatchString(project.Key) {
+			r.fail(project.path, "the key must be a project id or number")
+		}
+	}
+	if len(projects) > 0 && !sharing.has("shareType") {
+		sharing.Put("shareType", text("SPECIFIC_PROJECTS"))
+	}
+	switch specific := sharing.TextAt("shareType") == "SPECIFIC_PROJECTS"; {
+	case specific && (len(projects) == 0 || len(projects) > maxSharedProjects):
+		r.fail(sharing.at("projectMap").path, "must name from 1 to %d projects when shareType is SPECIFIC_PROJECTS", maxSharedProjects)
+	case !specific && len(projects) > 0:
+		r.fail(sharing.at("shareType").path, "must be SPECIFIC_PROJECTS when there is a projectMap")
+	}
+}
+
+// reservableVM sizes a VM, and refuses a type that no reservation can be made for.
+func reservableVM(properties place) (capacity.Footprint, error) {
+	typ := properties.at("machineType")
+	m, err := machineType(typ)
+	if err != nil {
+		return nil, err
+	}
+	name := shortName(typ.Text)
+	if slices.Contains([]string{"a4", "a4x", "ct5p", "ct6e", "f1", "g1"}, m.family) ||
+		strings.HasPrefix(name, "a3-ultragpu") || m.family == "a3" && m.count < 8 {
+		return nil, typ.invalid("Google does not take on-demand reservations of %s; choose another machine type", name)
+	}
+	return m.with(properties.each("guestAccelerators"))
+}
+
+// A reservation is charged on demand, since Google bills it so, used or not.
+func measureReservation(m *measuring, root place) error {
+	if aggregate := root.at("aggregateReservation"); aggregate.Node != nil {
+		return measureAggregate(m, aggregate)
+	}
+	specific := root.at("specificReservation")
+	unit, err := vm(specific, "instanceProperties.machineType", "instanceProperties.guestAccelerators")
+	if link := specific.at("sourceInstanceTemplate"); link.Node != nil {
+		var template place
+		if template, err = m.follow(link, capacity.InstanceTemplateRef); err != nil {
+			return err
+		}
+		unit, err = reservableVM(template.at("properties"))
+		err = inLinked(link, err)
+	}
+	if err != nil {
+		return err
+	}
+	return m.add(specific.at("count"), specific.count("count"), unit, onDemand)
+}
+
+// aggregateFamily returns the ct5lp of VM_FAMILY_CLOUD_TPU_LITE_POD_SLICE_CT5LP.
+func aggregateFamily(aggregate place) string {
+	family := aggregate.TextAt("vmFamily")
+	return strings.ToLower(family[strings.LastIndexByte(family, '_')+1:])
+}
+
+func measureAggregate(m *measuring, aggregate place) error {
+	resources := aggregate.each("reservedResources")
+	if len(resources) == 0 {
+		return aggregate.at("reservedResources").invalid("is required; list an accelerator with its acceleratorCount")
+	}
+	for _, resource := range resources {
+		accelerator := resource.at("accelerator")
+		byFamily, byType := computeTPUs[aggregateFamily(aggregate)], computeTPUs[shortName(accelerator.TextAt("acceleratorType"))]
+		chips := accelerator.count("acceleratorCount")
+		switch {
+		case byFamily == "" && (byType == "" || aggregate.has("vmFamily")):
+			return aggregate.at("vmFamily").invalid("must be a TPU family up to v6e, such as VM_FAMILY_CLOUD_TPU_LITE_POD_SLICE_CT5LP")
+		case byFamily != "" && byType != "" && byFamily != byType:
+			return accelerator.at("acceleratorType").invalid("is a %s TPU, but vmFamily is %s; make them agree", byType, byFamily)
+		case chips < 1:
+			return accelerator.at("acceleratorCount").invalid("must be the number of chips, 1 or more")
+		}
+		chip := capacity.Footprint{{Resource: capacity.TPUChips + cmp.Or(byFamily, byType), Amount: 1}}
+		if err := m.add(accelerator.at("acceleratorCount"), chips, chip, onDemand); err != nil {
+			return err
+		}
+	}
+	return nil
+}
