@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"cloud.google.com/go/dataproc/v2/apiv1/dataprocpb"
@@ -23,9 +24,20 @@ var (
 	clusterName   = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,49}[a-z0-9])?$`)
 	clusterSchema = discoverySchema[dataproc.Cluster](&dataprocpb.Cluster{})
 	// Stop and start take the same fields.
-	stopSchema   = discoverySchema[dataproc.StopClusterRequest](nil)
-	repairSchema = discoverySchema[dataproc.RepairClusterRequest](nil)
+	stopSchema   = commandSchema[dataproc.StopClusterRequest]()
+	repairSchema = commandSchema[dataproc.RepairClusterRequest]()
 )
+
+// commandSchema adds the fields of the path, which Google's Go client repeats in the body.
+func commandSchema[Request any]() func() *schema {
+	return sync.OnceValue(func() *schema {
+		sc := discoverySchema[Request](nil)()
+		for _, field := range []string{"projectId", "region", "clusterName"} {
+			sc.fields[field] = &schema{typ: stringValue}
+		}
+		return sc
+	})
+}
 
 func clusterKind() *kind {
 	return &kind{

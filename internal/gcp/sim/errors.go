@@ -70,7 +70,7 @@ func (e *Error) envelope(api API) []byte {
 	body := e.rpcStatus(api)
 	body["code"] = full.Status
 	if api != Compute {
-		body["status"] = code.Code(full.Code).String() //nolint:gosec // gRPC codes are small
+		body["status"] = code.Code(full.Code).String()
 		return encode(doc{"error": body})
 	}
 	reason := full.Reason

@@ -58,7 +58,7 @@ func (s *Simulator) nextSerial() uint64 {
 // scatter turns a serial number into an id that looks like Google's. The time keeps
 // ids apart when a restart has lost the latest serial numbers.
 func (s *Simulator) scatter(serial uint64) uint64 {
-	return (serial*0x9e3779b97f4a7c15+uint64(s.now.UnixNano()))>>2 | 1<<61 //nolint:gosec // wrapping is wanted
+	return (serial*0x9e3779b97f4a7c15+uint64(s.now.UnixNano()))>>2 | 1<<61
 }
 
 func (s *Simulator) uuid(serial uint64) string {

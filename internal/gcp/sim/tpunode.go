@@ -125,7 +125,7 @@ func fillEndpoints(r *resource, d doc) {
 	for i := range endpoints {
 		endpoint := doc{"ipAddress": fmt.Sprintf("10.%d.%d.%d", 128+i/250, r.Serial%256, 2+i%250), "port": 8470.0, "accessConfig": doc{}}
 		if external {
-			set(endpoint, "accessConfig.externalIp", fmt.Sprintf("203.0.113.%d", 1+(r.Serial+uint64(i))%254)) //nolint:gosec // an index
+			set(endpoint, "accessConfig.externalIp", fmt.Sprintf("203.0.113.%d", 1+(r.Serial+uint64(i))%254))
 		}
 		endpoints[i] = endpoint
 	}
