@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -193,7 +194,8 @@ func (s *Simulator) patchCluster(c *call, r *resource) (*operation, *Error) {
 				}
 			}
 			next["labels"] = labels
-		case workerCount, "config.secondaryWorkerConfig.numInstances", "config.autoscalingConfig.policyUri":
+		case workerCount, "config.secondaryWorkerConfig.numInstances", "config.autoscalingConfig.policyUri",
+			"config.securityConfig.identityConfig.userServiceAccountMapping":
 			set(next, path, get(body, path))
 		default:
 			return nil, invalid("Updating %q is not supported", path)
@@ -229,22 +231,24 @@ func clusterCommand(verb Verb, sc func() *schema, from, through, to string) meth
 	}}
 }
 
+// describeClusterOperation adds Google's description, and the warnings that it gives even on success.
 func describeClusterOperation(op *operation, c *call, r *resource) {
-	op.Description = strings.ToUpper(string(c.Verb[:1])) + string(c.Verb[1:]) + " cluster"
-	if c.Verb == Create && has(r.doc, "config") {
+	sent, _ := clusterSchema().parse(c.Body)
+	switch more := num(sent, workerCount) - num(r.doc, workerCount); {
+	case c.Verb == Create && has(r.doc, "config"):
 		op.Description = fmt.Sprintf("Create cluster with %d workers", num(r.doc, workerCount))
-		op.Warnings = c.warnings(r)
+		if lastSegment(str(r.doc, "config.gceClusterConfig.networkUri")) == "default" {
+			op.Warnings = append(op.Warnings, "The firewall rules of the default network allow traffic from 0.0.0.0/0.")
+		}
+		if !has(sent, "config.softwareConfig.imageVersion") {
+			op.Warnings = append(op.Warnings, "No image specified. Using the default image version.")
+		}
+	case c.Verb != Update:
+		op.Description = strings.ToUpper(string(c.Verb[:1])) + string(c.Verb[1:]) + " cluster"
+	case !slices.Contains(c.mask(), workerCount):
+	case more < 0:
+		op.Description = fmt.Sprintf("Remove %d workers.", -more)
+	default:
+		op.Description = fmt.Sprintf("Add %d workers.", more)
 	}
-}
-
-// warnings are those that Google gives for a create that succeeds.
-func (c *call) warnings(r *resource) []string {
-	var out []string
-	if lastSegment(str(r.doc, "config.gceClusterConfig.networkUri")) == "default" {
-		out = append(out, "The firewall rules of the default network allow traffic from 0.0.0.0/0.")
-	}
-	if sent, _ := clusterSchema().parse(c.Body); !has(sent, "config.softwareConfig.imageVersion") {
-		out = append(out, "No image specified. Using the default image version.")
-	}
-	return out
 }

@@ -165,9 +165,12 @@ func (s *Simulator) renderOperation(op *operation, c *call) []byte {
 		out["response"] = doc{"@type": typeURL + "google.protobuf.Empty"}
 	default:
 		result := k.convert(decode(op.result), c.view)
-		for _, path := range []string{"health", "status", "statusHistory", "metrics",
+		for _, path := range []string{"status", "statusHistory", "metrics",
 			"config.masterConfig.instanceNames", "config.workerConfig.instanceNames"} {
 			set(result, path, nil)
+		}
+		if op.Verb == Create {
+			delete(result, "health")
 		}
 		result["@type"] = typeURL + pkg + k.noun
 		out["response"] = result
@@ -185,7 +188,7 @@ func clusterOperationMetadata(op *operation, numeric bool) doc {
 	}
 	metadata := doc{
 		"@type": typeURL + "google.cloud.dataproc.v1.ClusterOperationMetadata", "clusterName": op.Target.Name,
-		"clusterUuid": op.Incarnation, "description": op.Description, "operationType": strings.ToUpper(string(op.Verb)),
+		"clusterUuid": op.Incarnation, "operationType": strings.ToUpper(string(op.Verb)),
 	}
 	state, since := "PENDING", op.Start
 	if op.done() {
@@ -194,6 +197,9 @@ func clusterOperationMetadata(op *operation, numeric bool) doc {
 	}
 	metadata["status"] = status(state, since)
 	set(metadata, "status.innerState", state)
+	if op.Description != "" {
+		metadata["description"] = op.Description
+	}
 	if len(op.Warnings) > 0 {
 		metadata["warnings"] = op.Warnings
 	}

@@ -1,0 +1,139 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+)
+
+func (r *resource) node(name string) Key { return Key{TPUNode, r.Project, r.Location, name} }
+
+// owner returns the queued resource that made a node, if there is one.
+func (s *Simulator) owner(node *resource) *resource {
+	return s.find(Key{TPUQueuedResource, node.Project, node.Location, node.Owner})
+}
+
+func (s *Simulator) nodes(r *resource) []*resource {
+	var out []*resource
+	for _, name := range r.Nodes {
+		if node := s.find(r.node(name)); node != nil && node.Owner == r.Name {
+			out = append(out, node)
+		}
+	}
+	return out
+}
+
+func (s *Simulator) setNodes(r *resource, state string) {
+	for _, node := range s.nodes(r) {
+		s.setState(node, state)
+	}
+}
+
+func (s *Simulator) removeNodes(r *resource) {
+	for _, node := range s.nodes(r) {
+		node.Owner = "/" // no such owner, so that the removal suspends nothing
+		s.remove(node)
+	}
+	r.Nodes = nil
+}
+
+// stepQueued moves a queued resource to w.Then.
+func (s *Simulator) stepQueued(r *resource, w *work) {
+	switch w.Then {
+	case waiting:
+		after, _ := validAfter(r)
+		s.begin(r, waiting, max(s.opts.Latency.Queue, after.Sub(s.now)), &work{Then: provisioning})
+	case provisioning:
+		if !s.provision(r) {
+			s.queue = append(s.queue, r)
+		}
+	case active:
+		if r.State != active {
+			r.Expires, _ = runsUntil(r, s.now)
+			s.setNodes(r, ready)
+		}
+		s.setState(r, active)
+		if len(s.nodes(r)) < len(r.Nodes) {
+			s.suspend(r, "USER")
+		}
+	case suspended:
+		s.removeNodes(r)
+		s.claim(r, claims{Quota: r.Claims.Quota})
+		s.setState(r, suspended)
+	}
+}
+
+// provision starts making r's nodes, and reports false if it must wait for stock.
+func (s *Simulator) provision(r *resource) bool {
+	wants := s.measure(r, r.doc)
+	if _, short := s.stock.exceeded("", r.Claims.Stock, wants.Stock); short > 0 {
+		return false
+	}
+	s.claim(r, wants)
+	r.Expires = time.Time{}
+	s.begin(r, provisioning, s.opts.Latency.Create, &work{Then: active})
+	s.makeNodes(r)
+	return true
+}
+
+func (s *Simulator) makeNodes(r *resource) {
+	for _, spec := range objects(r.doc, "tpu.nodeSpec") {
+		for _, name := range nodeNames(r, spec) {
+			if s.find(r.node(name)) != nil {
+				s.kill(r, s.alreadyExists(r.node(name)))
+				return
+			}
+			if sliceOf(obj(spec, "node")).family == nil { // only after an edit from outside
+				s.kill(r, s.checkSlice(obj(spec, "node"), r.Location))
+				return
+			}
+			node := s.newResource(r.node(name), clone(obj(spec, "node")))
+			node.Owner = r.Name
+			fillNode(node, "v2")
+			set(node.doc, "queuedResource", get(spec, "node.queuedResource"))
+			if multislice(spec) != nil {
+				node.doc["multisliceNode"] = true
+			}
+			for tier, field := range map[string]string{"spot": "spot", "bestEffort": "preemptible", "guaranteed.reserved": "reserved"} {
+				if has(r.doc, tier) {
+					set(node.doc, "schedulingConfig."+field, true)
+				}
+			}
+			r.Nodes = append(r.Nodes, name)
+			s.insert(node)
+			s.setState(node, creating)
+		}
+	}
+}
+
+// serveQueue gives freed stock to whatever in the queue it suffices for, oldest first.
+func (s *Simulator) serveQueue() {
+	if s.stockFreed {
+		s.stockFreed = false
+		for _, r := range slices.Clone(s.queue) {
+			s.provision(r)
+		}
+	}
+}
+
+func (s *Simulator) dequeue(r *resource) {
+	if r.Kind == TPUQueuedResource && r.Work == nil {
+		s.queue = slices.DeleteFunc(s.queue, func(other *resource) bool { return other == r })
+	}
+}
+
+func (s *Simulator) suspend(r *resource, initiator string) {
+	r.Initiator = initiator
+	s.setNodes(r, deleting)
+	s.begin(r, suspending, s.opts.Latency.Delete, &work{Then: suspended})
+}
+
+func (s *Simulator) expireQueued(r *resource) {
+	switch r.State {
+	case active:
+		s.suspend(r, "SERVICE")
+	case creating, accepted, waiting:
+		s.kill(r, errorf(codes.DeadlineExceeded, "The queued resource was not provisioned before the end of its queueing policy."))
+	}
+}
