@@ -39,7 +39,7 @@ func decodeTree(data json.RawMessage) (tree, error) {
 
 // encodeTree sorts keys, so equal trees give equal bytes.
 func encodeTree(t tree) json.RawMessage {
-	data, _ := json.Marshal(t) //nolint:errchkjson // What was decoded can be encoded.
+	data, _ := json.Marshal(t) // What was decoded can be encoded.
 	return data
 }
 

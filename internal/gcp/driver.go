@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/capacity"
 )
@@ -26,6 +27,9 @@ type driver interface {
 type completer interface {
 	complete(ctx context.Context, t capacity.Target, o *capacity.Observation)
 }
+
+// completeTimeout keeps reads that Get can do without from using up its deadline.
+const completeTimeout = 5 * time.Second
 
 // updater is a driver whose kind can change in place. update returns
 // errSettled when no call is needed.
@@ -102,6 +106,8 @@ func (c *Cloud) Get(ctx context.Context, t capacity.Target) (capacity.Observatio
 	}
 	o.Location = cmp.Or(o.Location, t.Location)
 	if more, ok := d.(completer); ok {
+		ctx, cancel := context.WithTimeout(ctx, completeTimeout)
+		defer cancel()
 		more.complete(ctx, t, &o)
 	}
 	return o, nil

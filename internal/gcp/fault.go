@@ -49,7 +49,7 @@ type rpcError struct {
 
 // fault reads the error as one that came later, where Code is a gRPC code.
 func (e rpcError) fault(a api) fault {
-	f := fault{api: a, code: code.Code(e.Code), message: e.Message} //nolint:gosec // A code out of range is just unknown.
+	f := fault{api: a, code: code.Code(e.Code), message: e.Message}
 	var messages []string
 	for _, item := range e.Errors {
 		f.reasons = append(f.reasons, string(cmp.Or(item.Reason, item.Code)))

@@ -164,7 +164,7 @@ func (l *limits) backOff(k call, asked time.Duration) time.Duration {
 		return pause
 	}
 	ceiling := min(firstBackOff<<min(b.strikes[k.lane()], 20), l.retryMax)
-	jittered := ceiling/2 + rand.N(ceiling/2+1) //nolint:gosec // Jitter need not be secret.
+	jittered := ceiling/2 + rand.N(ceiling/2+1)
 	pause := min(max(jittered, asked), l.retryMax)
 	b.strikes[k.lane()]++
 	b.pausedUntil = now.Add(pause)

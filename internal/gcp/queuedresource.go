@@ -39,9 +39,9 @@ type queuedResource struct {
 	}
 	TPU struct {
 		NodeSpec []struct {
-			NodeID                            string
-			MultisliceParams, MultiNodeParams *struct{}
-			Node                              tpuNode
+			NodeID           string
+			MultisliceParams *struct{}
+			Node             tpuNode
 		}
 	}
 	QueueingPolicy struct {
@@ -168,8 +168,9 @@ func (d queuedResources) failure(q queuedResource) *capacity.Failure {
 	return failure
 }
 
-// complete adds the nodes, and what only v2alpha1 shows. A queued resource does
-// not say which version made it, so only its nodes can spare the second read.
+// complete adds the nodes, and what only v2alpha1 shows, such as a run duration.
+// A queued resource does not say which version made it, so it is read through
+// both, unless it has the one field that only v2 has.
 func (d queuedResources) complete(ctx context.Context, t capacity.Target, o *capacity.Observation) {
 	q, err := decode[queuedResource](o.Resource)
 	if err != nil || o.Phase == capacity.PhaseDeleting {
@@ -179,7 +180,7 @@ func (d queuedResources) complete(ctx context.Context, t capacity.Target, o *cap
 	if o.Phase == capacity.PhaseReady {
 		nodes = d.nodesOf(ctx, t, q)
 	}
-	if len(nodes) == 0 || nodes[0].APIVersion != "V2" {
+	if specs := q.TPU.NodeSpec; len(specs) == 0 || specs[0].Node.ProtectionTier == "" {
 		d.overlayAlpha(ctx, t, o, nodes)
 	}
 	for _, n := range nodes {

@@ -29,7 +29,7 @@ var tpuNodePhases = phases{
 // tpuNode is what Berth reads of a node, in either version of the API.
 type tpuNode struct {
 	Name, QueuedResource, Description, HealthDescription string
-	ID, State, Health, APIVersion                        text
+	ID, State, Health, APIVersion, ProtectionTier        text
 	CreateTime                                           instant
 	Labels, Metadata                                     map[string]string
 	Tags                                                 []string

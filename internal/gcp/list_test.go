@@ -1,0 +1,119 @@
+package gcp_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gcp"
+	"github.com/berth/berth/internal/gcp/sim"
+)
+
+func TestListsAndSurveysReadEveryPageAndLocation(t *testing.T) {
+	for _, kind := range capacity.Kinds() {
+		t.Run(string(kind), func(t *testing.T) {
+			w, want := newWorld(t, sim.Options{PageSize: 2}), []string(nil)
+			must(w.sim.Put(sim.Key{Kind: sim.NodeTemplate, Project: project, Location: "europe-west4", Name: "base"}, json.RawMessage(`{"nodeType":"n2-node-80-640"}`)))(t)
+			for i := range 6 {
+				at := target(kind, fmt.Sprint("r", i))
+				body := bodyOf(at)
+				if i == 5 {
+					at.Location, body = strings.Replace(at.Location, region, "europe-west4", 1), strings.ReplaceAll(body, region, "europe-west4")
+				}
+				w.make(at, body)
+				want = append(want, at.Name+"@"+at.Location)
+			}
+			spell := func(found []capacity.Observation) (names []string) {
+				for _, o := range found {
+					if o.Name != "base" {
+						names = append(names, o.Name+"@"+o.Location)
+					}
+				}
+				return slices.Sorted(slices.Values(names))
+			}
+			if got := spell(must(w.List(t.Context(), target(kind, "").Place))(t)); !slices.Equal(got, want[:5]) {
+				t.Errorf("listed %v", got)
+			}
+			if got := spell(must(w.Survey(t.Context(), capacity.Place{Kind: kind, Project: project}))(t)); !slices.Equal(got, want) {
+				t.Errorf("surveyed %v", got)
+			}
+		})
+	}
+}
+
+func TestAPartialListIsAnErrorAndAPartialSurveyKeepsWhatItFound(t *testing.T) {
+	for page, kind := range map[string]capacity.Kind{
+		`{"nodes":[{"name":"one"}],"unreachable":["us-east1-d"]}`:                                              tpu,
+		`{"items":{"zones/a":{"reservations":[{"name":"one"}]}},"unreachables":["zones/b"]}`:                   compute,
+		`{"items":{"zones/a":{"reservations":[{"name":"one"}]},"zones/b":{"warning":{"code":"UNREACHABLE"}}}}`: compute,
+		`{"nodes":[{"name":"one"}],"nextPageToken":"again"}`:                                                   tpu,
+	} {
+		cloud := cloudOn(t, gcp.Options{}, answering(200, page))
+		listed, err := cloud.List(t.Context(), target(kind, "").Place)
+		wantClass(t, err, capacity.Unanswered)
+		surveyed, err := cloud.Survey(t.Context(), capacity.Place{Kind: kind, Project: project})
+		if wantClass(t, err, capacity.Unanswered); len(listed) != 0 || len(surveyed) == 0 {
+			t.Errorf("%s lists %d and surveys %d", page, len(listed), len(surveyed))
+		}
+	}
+}
+
+func TestASurveyOfClustersNeedsNoComputeAndSkipsBarredRegions(t *testing.T) {
+	w, at := newWorld(t, sim.Options{}), target(dataproc, "one")
+	w.make(at, bodyOf(at))
+	w.sim.SetProject(project, sim.Project{Disabled: []sim.API{sim.Compute}})
+	w.sim.Inject(sim.Fault{Location: "us-east1", Effect: sim.Refuse, Error: &sim.Error{Status: http.StatusForbidden}})
+	everywhere := capacity.Place{Kind: dataproc, Project: project}
+	if found := must(w.Survey(t.Context(), everywhere))(t); len(found) != 1 {
+		t.Errorf("found %d clusters", len(found))
+	}
+	w.sim.Inject(sim.Fault{Location: "us-east1", Effect: sim.Refuse})
+	found, err := w.Survey(t.Context(), everywhere)
+	if wantClass(t, err, capacity.Unanswered); len(found) != 1 {
+		t.Errorf("with a region down, found %d clusters", len(found))
+	}
+}
+
+func TestLocationsAreFetchedOnceAnHourAndOutliveAnOutage(t *testing.T) {
+	for _, kind := range []capacity.Kind{tpu, compute, dataproc} {
+		w, at := newWorld(t, sim.Options{}), target(kind, "")
+		ask := func() {
+			if got, err := w.Locations(t.Context(), capacity.Place{Kind: kind, Project: project}); err != nil || !slices.Contains(got, at.Location) {
+				t.Errorf("%s: got %v, %v", kind, got, err)
+			}
+		}
+		var callers sync.WaitGroup
+		for range 10 {
+			callers.Go(ask)
+		}
+		callers.Wait()
+		w.clock.advance(59 * time.Minute)
+		if ask(); w.sim.Stats().Calls[sim.Catalog] != 1 {
+			t.Errorf("%s: within the hour the calls were %v", kind, w.sim.Stats().Calls)
+		}
+		w.clock.advance(2 * time.Minute)
+		w.sim.Inject(sim.Fault{Effect: sim.Refuse, Times: sim.Always})
+		if ask(); w.sim.Stats().Calls[sim.Catalog] == 1 {
+			t.Errorf("%s: it was not refreshed after an hour", kind)
+		}
+	}
+}
+
+func TestTheTPUCatalogueIsTheSameWithAndWithoutGRPC(t *testing.T) {
+	w := newWorld(t, sim.Options{StrictZones: true})
+	overREST := must(cloudOn(t, gcp.Options{}, w.sim.ServeHTTP).TPUCatalog(t.Context(), project, ""))(t)
+	zones := must(w.TPUCatalog(t.Context(), project, ""))(t)
+	i := slices.IndexFunc(zones, func(z gcp.Zone) bool { return z.Name == "us-west4-a" })
+	if i < 0 || !slices.Contains(zones[i].AcceleratorTypes, "v5litepod-16") || !slices.Contains(zones[i].RuntimeVersions, "v2-alpha-tpuv5-lite") {
+		t.Fatalf("the catalogue is %v", zones)
+	}
+	if fmt.Sprint(overREST) != fmt.Sprint(zones) {
+		t.Errorf("without gRPC it is %v, with it %v", overREST, zones)
+	}
+}

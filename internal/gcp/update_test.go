@@ -1,0 +1,168 @@
+package gcp_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/uuid"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gcp"
+	"github.com/berth/berth/internal/gcp/sim"
+)
+
+// converge updates until nothing is left, and returns the number of mutations.
+func (w world) converge(at capacity.Target, body string, fields ...string) int {
+	w.t.Helper()
+	for calls := range 6 {
+		before := len(w.sim.Mutations())
+		op, called, err := w.Update(w.t.Context(), at, w.see(at), json.RawMessage(body), fields, uuid.NewString())
+		check(w.t, err)
+		if made := len(w.sim.Mutations()) - before; made > 1 || called != (made == 1) {
+			w.t.Fatalf("one update made %d mutations and reported called=%v", made, called)
+		}
+		if !called {
+			return calls
+		}
+		w.finish(at, op)
+	}
+	w.t.Fatal("the update does not converge")
+	return 0
+}
+
+func TestUpdatesConvergeAndKeepTheMarker(t *testing.T) {
+	const (
+		workers   = "config.workerConfig.numInstances"
+		secondary = "config.secondaryWorkerConfig.numInstances"
+		policy    = "config.autoscalingConfig.policyUri"
+		scaled    = `{"config":{"autoscalingConfig":{"policyUri":"projects/` + project + `/locations/` + region + `/autoscalingPolicies/elastic"}}}`
+		autoscale = `{"autoscalingPolicy":{"mode":"ON","minNodes":1,"maxNodes":5}}`
+		decorated = `{"description":"old","tags":["a"],"labels":{"old":"1"},"metadata":{"old":"1"},"networkConfig":{"enableExternalIps":true}}`
+	)
+	nodeFields := []string{"description", "tags", "labels", "metadata", "networkConfig.enableExternalIps"}
+	for name, c := range map[string]struct {
+		kind       capacity.Kind
+		from, to   string
+		fields     []string
+		calls      int
+		has, lacks string
+	}{
+		"node gains":       {capacity.TPUNode, `{}`, decorated, nodeFields, 1, `"metadata":{"old":"1"}`, ""},
+		"node loses":       {capacity.TPUNode, decorated, `{"labels":null}`, nodeFields, 1, "", `"old"`},
+		"node tag order":   {capacity.TPUNode, `{"tags":["a","b"]}`, `{"tags":["b","a"]}`, nodeFields, 0, "", ""},
+		"unlisted field":   {capacity.TPUNode, `{}`, decorated, []string{"tags"}, 1, `"tags":["a"]`, `"old"`},
+		"reservation":      {capacity.Reservation, `{}`, `{"specificReservation":{"count":"5"}}`, []string{"specificReservation.count"}, 1, `"count":"5"`, ""},
+		"group grows":      {capacity.NodeGroup, `{}`, `{"size":4}`, []string{"size"}, 1, `"size":4`, ""},
+		"group shrinks":    {capacity.NodeGroup, `{}`, `{"size":1}`, []string{"size"}, 1, `"size":1`, ""},
+		"group empties":    {capacity.NodeGroup, `{}`, `{"size":0}`, []string{"size"}, 1, "", `"size":2`},
+		"autoscaler on":    {capacity.NodeGroup, `{}`, autoscale, []string{"autoscalingPolicy"}, 1, `"maxNodes":5`, ""},
+		"autoscaler off":   {capacity.NodeGroup, autoscale, `{"size":3}`, []string{"size", "autoscalingPolicy"}, 2, `"size":3`, `"ON"`},
+		"cluster labels":   {capacity.DataprocCluster, `{"labels":{"old":"1"}}`, `{"labels":{"new":"1"}}`, []string{"labels"}, 1, `"new"`, `"old"`},
+		"cluster unlabels": {capacity.DataprocCluster, `{"labels":{"old":"1"}}`, `{"labels":null}`, []string{"labels"}, 1, "goog-dataproc-", `"old"`},
+		"cluster grows": {
+			capacity.DataprocCluster, `{}`, `{"labels":{"new":"1"},"config":{"workerConfig":{"numInstances":4},"secondaryWorkerConfig":{"numInstances":3}}}`,
+			[]string{"labels", workers, secondary}, 2, `"numInstances":3`, "",
+		},
+		"secondaries go": {capacity.DataprocCluster, `{"config":{"secondaryWorkerConfig":{"numInstances":3}}}`, `{}`, []string{secondary}, 1, "", `"numInstances":3`},
+		"policy set":     {capacity.DataprocCluster, `{}`, scaled, []string{policy}, 1, "elastic", ""},
+		"policy removed": {capacity.DataprocCluster, scaled, `{}`, []string{policy}, 1, "", "elastic"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w, at := newWorld(t, sim.Options{}), target(c.kind, "one")
+			must(w.sim.Put(sim.Key{Kind: sim.AutoscalingPolicy, Project: project, Location: region, Name: "elastic"}, json.RawMessage(`{"workerConfig":{"maxInstances":7}}`)))(t)
+			w.make(at, merged(t, bodyOf(at), c.from))
+			if calls := w.converge(at, merged(t, bodyOf(at), c.to), c.fields...); calls != c.calls {
+				t.Errorf("it took %d calls, want %d", calls, c.calls)
+			}
+			o := w.see(at)
+			if resource := string(o.Resource); o.Marker != marker || !strings.Contains(resource, c.has) || c.lacks != "" && strings.Contains(resource, c.lacks) {
+				t.Errorf("it ended as %s", resource)
+			}
+		})
+	}
+}
+
+func TestSharingConvergesWhicheverWayProjectsAreSpelled(t *testing.T) {
+	at := target(capacity.Reservation, "one")
+	sharedWith := func(projects ...string) string {
+		var entries []string
+		for _, p := range projects {
+			entries = append(entries, fmt.Sprintf(`%q:{"projectId":%[1]q}`, p))
+		}
+		return merged(t, bodyOf(at), `{"shareSettings":{"shareType":"SPECIFIC_PROJECTS","projectMap":{`+strings.Join(entries, ",")+`}}}`)
+	}
+	for _, c := range []struct {
+		keepsIDs, numbersHidden bool
+		to                      []string
+	}{
+		{to: []string{"alpha", "beta"}},
+		{to: []string{"alpha", "beta", "gamma", "delta"}},
+		{to: []string{"beta"}},
+		{to: []string{"alpha", "gamma"}},
+		{to: []string{sim.ProjectNumber("alpha"), sim.ProjectNumber("gamma")}},
+		{keepsIDs: true, to: []string{"alpha", "gamma"}},
+		{numbersHidden: true, to: []string{"alpha", "beta"}},
+		{numbersHidden: true, to: []string{"alpha", "beta", "gamma"}},
+		{numbersHidden: true, to: []string{"beta"}},
+	} {
+		t.Run(fmt.Sprint(c), func(t *testing.T) {
+			w := newWorld(t, sim.Options{Unverified: sim.Unverified{ShareKeepsProjectIDs: c.keepsIDs}})
+			var want []string
+			for _, p := range c.to {
+				if want = append(want, sim.ProjectNumber(p)); c.numbersHidden {
+					w.sim.SetProject(p, sim.Project{Denied: []string{"*"}})
+				}
+			}
+			w.make(at, sharedWith("alpha", "beta"))
+			w.converge(at, sharedWith(c.to...), "shareSettings")
+			var resource struct {
+				ShareSettings struct{ ProjectMap map[string]any }
+			}
+			check(t, json.Unmarshal(w.see(at).Resource, &resource))
+			var got []string
+			for p := range maps.Keys(resource.ShareSettings.ProjectMap) {
+				got = append(got, sim.ProjectNumber(p))
+			}
+			slices.Sort(got)
+			if slices.Sort(want); !slices.Equal(got, want) {
+				t.Errorf("shared with %v, want %v", got, want)
+			}
+		})
+	}
+}
+
+func TestShrinkingAGroupDeletesOnlyEmptyNodes(t *testing.T) {
+	deleted := make(chan string, 2)
+	cloud := cloudOn(t, gcp.Options{}, func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/listNodes") {
+			_, _ = fmt.Fprint(w, `{"items":[{"name":"a","instances":["vm"]},{"name":"b"},{"name":"c","instances":["vm"]}]}`)
+			return
+		}
+		body, _ := io.ReadAll(r.Body)
+		deleted <- strings.ReplaceAll(string(body), " ", "")
+		_, _ = fmt.Fprint(w, `{"name":"op"}`)
+	})
+	at, seen := target(capacity.NodeGroup, "one"), capacity.Observation{Resource: json.RawMessage(`{"size":3}`)}
+	_, _, err := cloud.Update(t.Context(), at, seen, json.RawMessage(`{"size":1}`), []string{"size"}, "")
+	wantClass(t, err, capacity.NotNow)
+	_, _, err = cloud.Update(t.Context(), at, seen, json.RawMessage(`{"size":2}`), []string{"size"}, "")
+	check(t, err)
+	if got := <-deleted; got != `{"nodes":["b"]}` || len(deleted) > 0 {
+		t.Errorf("deleted %s, and %d more", got, len(deleted))
+	}
+}
+
+func TestANewDescriptionKeepsAMarkerThatStandsInTheOld(t *testing.T) {
+	w, at := newWorld(t, sim.Options{}), target(capacity.TPUNode, "one")
+	w.make(at, merged(t, bodyOf(at), `{"description":"old `+markerText+`"}`))
+	w.converge(at, `{"description":"new"}`, "description")
+	if resource := w.see(at).Resource; !strings.Contains(string(resource), `"new `+markerText+`"`) {
+		t.Errorf("it ended as %s", resource)
+	}
+}
