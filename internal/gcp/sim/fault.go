@@ -25,7 +25,7 @@ const (
 	OmitFromList Effect = "omitFromList"
 )
 
-// Always, as Fault.Times, makes a fault last until ClearFaults.
+// Always is the Fault.Times of a fault that lasts until ClearFaults.
 const Always = -1
 
 // Fault is something that goes wrong with calls. Empty Kind, Verb, Project, Location and Name match any.

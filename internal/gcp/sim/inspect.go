@@ -56,7 +56,7 @@ func (r *resource) inspect() Resource {
 	return out
 }
 
-// Resources lists the resources of the six kinds by project, location and name.
+// Resources lists the resources of the six kinds by project, location, kind and name.
 // The nodes that a queued resource made are part of it, and only Find returns them.
 func (s *Simulator) Resources() []Resource {
 	s.lock()

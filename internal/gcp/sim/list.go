@@ -37,10 +37,11 @@ func (s *Simulator) list(c *call) answer {
 	if err := s.checkLocation(c); err != nil {
 		return c.fail(err)
 	}
-	var items []item
-	for _, r := range s.sorted(func(p place) bool {
+	resources := s.sorted(func(p place) bool {
 		return p.kind == c.Kind && p.project == c.Project && (p.location == c.Location || c.Location == everywhere)
-	}) {
+	})
+	items := make([]item, 0, len(resources))
+	for _, r := range resources {
 		if !slices.ContainsFunc(c.omitted, func(f Fault) bool { return f.Name == "" || f.Name == r.Name }) {
 			items = append(items, item{location: r.Location, name: r.Name, resource: r})
 		}

@@ -47,7 +47,17 @@ func (r *resource) counted() bool {
 	return r.Owner == "" && r.Kind != InstanceTemplate && r.Kind != AutoscalingPolicy
 }
 
-func (s *Simulator) find(key Key) *resource { return s.places[key.place()][key.Name] }
+// index is where key stands, or would stand, in its place.
+func (s *Simulator) index(key Key) (int, bool) {
+	return slices.BinarySearchFunc(s.places[key.place()], key.Name, func(r *resource, name string) int { return cmp.Compare(r.Name, name) })
+}
+
+func (s *Simulator) find(key Key) *resource {
+	if i, found := s.index(key); found {
+		return s.places[key.place()][i]
+	}
+	return nil
+}
 
 // nextSerial is the source of every id.
 func (s *Simulator) nextSerial() uint64 {
@@ -73,10 +83,8 @@ func (s *Simulator) newResource(key Key, d doc) *resource {
 }
 
 func (s *Simulator) insert(r *resource) {
-	if s.places[r.place()] == nil {
-		s.places[r.place()] = map[string]*resource{}
-	}
-	s.places[r.place()][r.Name] = r
+	i, _ := s.index(r.Key)
+	s.places[r.place()] = slices.Insert(s.places[r.place()], i, r)
 	if r.counted() {
 		s.live++
 		s.peak = max(s.peak, s.live)
@@ -89,7 +97,8 @@ func (s *Simulator) remove(r *resource) {
 	s.claim(r, claims{})
 	r.Expires, r.Stops = time.Time{}, time.Time{}
 	s.schedule(r)
-	delete(s.places[r.place()], r.Name)
+	i, _ := s.index(r.Key)
+	s.places[r.place()] = slices.Delete(s.places[r.place()], i, i+1)
 	if r.counted() {
 		s.live--
 	}
@@ -141,23 +150,21 @@ func (k *kind) convert(d doc, view string) doc {
 	return d
 }
 
-// sorted returns the resources in the places that match, by project, location, name and kind.
+// sorted returns the resources in the places that match, by project, location, kind and name.
 func (s *Simulator) sorted(match func(place) bool) []*resource {
-	var out []*resource
-	for p, resources := range s.places {
+	var places []place
+	for p := range s.places {
 		if match(p) {
-			for _, r := range resources {
-				out = append(out, r)
-			}
+			places = append(places, p)
 		}
 	}
-	slices.SortFunc(out, func(a, b *resource) int {
-		if a.place() == b.place() {
-			return cmp.Compare(a.Name, b.Name)
-		}
-		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Location, b.Location),
-			cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	slices.SortFunc(places, func(a, b place) int {
+		return cmp.Or(cmp.Compare(a.project, b.project), cmp.Compare(a.location, b.location), cmp.Compare(a.kind, b.kind))
 	})
+	var out []*resource
+	for _, p := range places {
+		out = append(out, s.places[p]...)
+	}
 	return out
 }
 

@@ -84,8 +84,8 @@ type Simulator struct {
 	opts       Options
 	now        time.Time
 	serial     uint64
-	lastQueued time.Time // the latest createTime given to a queued resource
-	places     map[place]map[string]*resource
+	lastQueued time.Time             // the latest createTime given to a queued resource
+	places     map[place][]*resource // each sorted by name
 	agenda     agenda
 	queue      []*resource // queued resources that lack only stock, oldest first
 	stockFreed bool
@@ -108,7 +108,7 @@ func New(opts Options) (*Simulator, error) {
 	s := &Simulator{
 		clock: opts.Now, opts: opts, kinds: allKinds(),
 		closed: make(chan struct{}), unhang: make(chan struct{}),
-		places: map[place]map[string]*resource{}, projects: map[string]*project{}, calls: map[Verb]int{},
+		places: map[place][]*resource{}, projects: map[string]*project{}, calls: map[Verb]int{},
 		stock: newLedger(), quota: newLedger(), operations: newOperations(),
 	}
 	if s.clock == nil {
