@@ -1,0 +1,94 @@
+//go:build conformance
+
+package conformance
+
+import (
+	"bytes"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/internal/gcp/sim"
+	"github.com/berth/berth/internal/gcp/sim/simtest"
+)
+
+// gcloud runs Google's command against a simulator of its own, and nothing else.
+type gcloud struct {
+	t   *testing.T
+	sim *sim.Simulator
+	env []string
+}
+
+func newGcloud(t *testing.T) *gcloud {
+	t.Helper()
+	if _, err := exec.LookPath("gcloud"); err != nil {
+		t.Fatalf("%v; install the Google Cloud CLI (conda-forge: google-cloud-sdk)", err)
+	}
+	cloud, endpoint := simtest.Start(t, sim.Options{})
+	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodConnect || "http://"+r.Host != endpoint {
+			t.Errorf("gcloud tried to reach %s %s%s", r.Method, r.Host, r.URL.Path)
+			http.Error(w, "only the simulator may be called", http.StatusForbidden)
+			return
+		}
+		cloud.ServeHTTP(w, r)
+	}))
+	t.Cleanup(gate.Close)
+	proxy, err := url.Parse(gate.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	home := t.TempDir()
+	token := filepath.Join(home, "token")
+	if err := os.WriteFile(token, []byte("not-a-token"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	// The environment is built from nothing, so that no setting or credential of the user's applies.
+	return &gcloud{t: t, sim: cloud, env: []string{
+		"PATH=" + os.Getenv("PATH"),
+		"HOME=" + home,
+		"CLOUDSDK_PYTHON=" + os.Getenv("CLOUDSDK_PYTHON"),
+		"CLOUDSDK_CONFIG=" + filepath.Join(home, "config"),
+		"CLOUDSDK_AUTH_ACCESS_TOKEN_FILE=" + token,
+		"CLOUDSDK_CORE_PROJECT=" + project,
+		"CLOUDSDK_CORE_DISABLE_PROMPTS=true",
+		"CLOUDSDK_CORE_CHECK_GCE_METADATA=false",
+		"CLOUDSDK_CORE_DISABLE_USAGE_REPORTING=true",
+		"CLOUDSDK_COMPONENT_MANAGER_DISABLE_UPDATE_CHECK=true",
+		"CLOUDSDK_SURVEY_DISABLE_PROMPTS=true",
+		// Left unset, gcloud asks the metadata server where it runs, even with the check off.
+		"CLOUDSDK_METRICS_ENVIRONMENT=test",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_TPU=" + endpoint + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_DATAPROC=" + endpoint + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_CLOUDRESOURCEMANAGER=" + endpoint + "/",
+		"CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE=" + endpoint + "/compute/v1/",
+		"CLOUDSDK_PROXY_TYPE=http",
+		"CLOUDSDK_PROXY_ADDRESS=" + proxy.Hostname(),
+		"CLOUDSDK_PROXY_PORT=" + proxy.Port(),
+		"http_proxy=" + gate.URL,
+		"https_proxy=" + gate.URL,
+		// Should gcloud look for a metadata server anyway, it finds the gate.
+		"GCE_METADATA_HOST=" + proxy.Host,
+		"GCE_METADATA_ROOT=" + proxy.Host,
+		"GCE_METADATA_IP=" + proxy.Host,
+	}}
+}
+
+// run returns what a command printed. Its parts are split at spaces.
+func (g *gcloud) run(parts ...string) []byte {
+	g.t.Helper()
+	line := strings.Join(parts, " ")
+	var stderr bytes.Buffer
+	cmd := exec.CommandContext(g.t.Context(), "gcloud", strings.Fields(line)...)
+	cmd.Env, cmd.Stderr = g.env, &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		g.t.Fatalf("gcloud %s: %v\n%s", line, err, &stderr)
+	}
+	return out
+}
