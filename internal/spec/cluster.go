@@ -44,6 +44,9 @@ func settleCluster(r *reading, root place) {
 		r.settleGroups(config)
 	}
 	for _, auxiliary := range config.each("auxiliaryNodeGroups") {
+		if r.described {
+			auxiliary.Take("nodeGroup.name") // It holds the name of the cluster that was described.
+		}
 		group := auxiliary.ensure("nodeGroup.nodeGroupConfig")
 		r.defaultMachine(group)
 		if group.count("numInstances") < 1 {

@@ -63,7 +63,6 @@ var undeclaredOutputs = map[string]string{
 	"nodeTemplate":           "selfLinkWithId",
 	"nodeGroup":              "selfLinkWithId fingerprint",
 	"dataproc.ClusterConfig": "bucket",
-	"dataproc.NodeGroup":     "name",
 }
 
 // replacements say what to write for a field that cannot be sent.

@@ -27,7 +27,7 @@ func readScalar(n *tree.Node, typ Type) (value *tree.Node, wanted string) {
 		value, wanted, ok = text(strconv.FormatInt(whole, 10)), "a whole number, 0 or more", isWhole && whole >= 0
 	case Double:
 		fraction, isNumber := n.Float()
-		value = &tree.Node{Kind: tree.Number, Text: strconv.FormatFloat(fraction, 'g', -1, 64)}
+		value = &tree.Node{Kind: tree.Number, Text: strconv.FormatFloat(fraction, 'f', -1, 64)}
 		wanted, ok = "a number, 0 or more", isNumber && fraction >= 0
 	case Duration:
 		var d time.Duration

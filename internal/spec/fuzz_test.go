@@ -1,0 +1,79 @@
+package spec_test
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/spec"
+)
+
+// FuzzRead holds that any input is refused as INVALID or has a stable body,
+// which can be rendered, equals itself, and measures above zero or is refused.
+func FuzzRead(f *testing.F) {
+	kinds := capacity.Kinds()
+	for _, s := range samples(f) {
+		f.Add(uint8(slices.Index(kinds, s.Kind)), []byte(asJSON(f, sampleFile(f, s.File))))
+	}
+	f.Fuzz(func(t *testing.T, which uint8, raw []byte) {
+		kind := kinds[int(which)%len(kinds)]
+		if imported, err := spec.FromResource(kind, raw); err == nil {
+			checkMeasure(t, kind, imported)
+		}
+		s, err := spec.Read(kind, raw)
+		if err != nil {
+			wrongFields(t, err)
+			return
+		}
+		checkStable(t, kind, s.Body)
+		checkMeasure(t, kind, s.Body)
+		sent, err := spec.Render(s.Body, target(kind), marker)
+		if err != nil || !json.Valid(sent) {
+			t.Fatalf("Render = %s, %v", sent, err)
+		}
+		if fields, err := spec.Changes(kind, s.Body, s.Body); err != nil || len(fields) > 0 {
+			t.Fatalf("%s differs from itself: %v, %v", s.Body, fields, err)
+		}
+		if drift := spec.Drift(kind, s.Body, sent); len(drift) > 0 {
+			t.Fatalf("%s drifts as it is sent: %v", s.Body, drift)
+		}
+	})
+}
+
+func checkMeasure(t *testing.T, kind capacity.Kind, body json.RawMessage) {
+	footprint, err := spec.Measure(kind, body, project, target(kind).Location, linked)
+	if err != nil {
+		wrongFields(t, err)
+	}
+	for _, line := range footprint {
+		if line.Amount <= 0 {
+			t.Fatalf("%s measures %v", body, footprint)
+		}
+	}
+}
+
+// BenchmarkSpec times each step of a request beside a baseline: decoding the
+// same spec with encoding/json.
+func BenchmarkSpec(b *testing.B) {
+	for file, kind := range map[string]capacity.Kind{"03-qr-spot-empty-object.json": queued, "30-dp-describe-output.yaml": cluster} {
+		raw := asJSON(b, sampleFile(b, file))
+		body := read(b, kind, string(raw)).Body
+		for _, step := range []struct {
+			name string
+			run  func()
+		}{
+			{"baseline", func() { _ = json.Unmarshal(raw, new(any)) }},
+			{"Read", func() { _, _ = spec.Read(kind, raw) }},
+			{"Measure", func() { _, _ = spec.Measure(kind, body, project, "us-central1", nil) }},
+			{"Render", func() { _, _ = spec.Render(body, target(kind), marker) }},
+			{"Drift", func() { spec.Drift(kind, body, raw) }},
+		} {
+			b.Run(string(kind)+"/"+step.name, func(b *testing.B) {
+				for b.Loop() {
+					step.run()
+				}
+			})
+		}
+	}
+}
