@@ -1,0 +1,89 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+
+	"github.com/berth/berth/client"
+)
+
+type importCommand struct {
+	Kind      client.Kind `arg:"" help:"The kind of resource."`
+	ID        string      `arg:"" help:"Google's full name, PROJECT/LOCATION/NAME, LOCATION/NAME or NAME."`
+	Project   string      `help:"The project, if the id has none."`
+	Zone      string      `short:"z" aliases:"region,location" help:"The zone or region, if the id has none."`
+	Owner     string      `help:"Who may change it and is told about it."`
+	Protected *bool       `negatable:"" help:"Keep Berth from deleting it. On by default."`
+	DryRun    bool        `help:"Say what would happen, and store nothing."`
+}
+
+func (c *importCommand) Run(ctx context.Context, a *app) error {
+	tenant, err := a.oneTenant(ctx)
+	if err != nil {
+		return err
+	}
+	request, err := client.Read[client.Request](a.api.ImportResource(ctx, tenant,
+		&client.ImportResourceParams{DryRun: optional(c.DryRun)},
+		client.Import{Kind: c.Kind, ID: c.ID, Project: c.Project, Location: c.Zone, Owner: c.Owner, Protected: c.Protected}))
+	if err != nil {
+		return err
+	}
+	a.warn(request.Warnings)
+	draw := summarize
+	if c.DryRun {
+		draw = describeDryRun
+	}
+	return a.print(request, func(t *table) { draw(t, request) })
+}
+
+type applyCommand struct {
+	File   string `short:"f" required:"" placeholder:"FILE" help:"The configuration in YAML or JSON; - is standard input."`
+	DryRun bool   `help:"Show the differences, and store nothing."`
+	Prune  bool   `help:"Also delete what the file leaves out."`
+}
+
+func (c *applyCommand) Run(ctx context.Context, a *app) error {
+	config, err := a.readFile(c.File)
+	if err != nil {
+		return err
+	}
+	result, err := client.Read[client.ConfigResult](a.api.ApplyConfigWithBody(ctx,
+		&client.ApplyConfigParams{DryRun: optional(c.DryRun), Prune: optional(c.Prune)},
+		config.contentType, bytes.NewReader(config.data)))
+	if err != nil {
+		return err
+	}
+	return a.print(result, func(t *table) {
+		for _, difference := range result.Differences {
+			name := difference.Name
+			if difference.Tenant != "" {
+				name = difference.Tenant + "/" + name
+			}
+			t.row(string(difference.Action) + " " + difference.Type + " " + name)
+			for _, change := range difference.Changes {
+				t.row("    " + changeText(change))
+			}
+		}
+		switch {
+		case len(result.Differences) == 0:
+			t.row("No differences.")
+		case result.DryRun:
+			t.row("Dry run: nothing was stored.")
+		}
+	})
+}
+
+type exportCommand struct{}
+
+func (*exportCommand) Run(ctx context.Context, a *app) error {
+	// Raw, so that fields which only a newer server has are not lost.
+	config, err := client.Read[json.RawMessage](a.api.ExportConfig(ctx))
+	if err != nil {
+		return err
+	}
+	if a.format == formatJSON {
+		return encode(a.stdout, formatJSON, config)
+	}
+	return encode(a.stdout, formatYAML, config)
+}
