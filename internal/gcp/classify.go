@@ -54,6 +54,10 @@ func (f fault) words() string {
 }
 
 func (f fault) class() capacity.FailureClass {
+	if f.api == resourceManagerAPI && (f.status == http.StatusNotFound || f.status == http.StatusNotImplemented) {
+		// An endpoint need not serve this API, which Berth can do without.
+		return capacity.Refused
+	}
 	if f.foreign && f.status != http.StatusTooManyRequests {
 		// A proxy's 404 must not pass for Google's word that a resource is gone.
 		return capacity.Unanswered

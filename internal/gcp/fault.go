@@ -137,7 +137,7 @@ func classOf(err error) capacity.FailureClass {
 	return ""
 }
 
-// barred reports whether a location answered that the project may not use it.
+// barred reports whether Google answered that something is closed to the caller.
 func barred(err error) bool {
 	return classOf(err) == capacity.Refused || classOf(err) == capacity.Missing
 }

@@ -63,7 +63,8 @@ func (c *Cloud) reshare(ctx context.Context, identity string, wanted, actual sha
 //
 // An id whose number Berth may not read is taken to be one of the numbers that
 // nothing else explains. If the counts disagree, those numbers are removed and
-// the ids added again, after which they agree.
+// the ids added again, after which they agree. So swapping one such project for
+// another goes unnoticed, unless the spec names them by number.
 func (c *Cloud) diffProjects(ctx context.Context, identity string, wanted, actual shareSettings) (add, remove []string, err error) {
 	unexplained := maps.Clone(actual.ProjectMap)
 	explain := func(project string) bool {
@@ -85,10 +86,10 @@ func (c *Cloud) diffProjects(ctx context.Context, identity string, wanted, actua
 			continue
 		}
 		switch number, err := c.projectNumber(ctx, identity, project); {
-		case classOf(err) == capacity.Throttled:
-			return nil, nil, err
-		case err != nil:
+		case barred(err):
 			unresolved = append(unresolved, project)
+		case err != nil:
+			return nil, nil, err
 		case !explain(number) && actual.ProjectMap[number].ProjectID == "":
 			add = append(add, project)
 		}

@@ -137,6 +137,17 @@ func TestSharingConvergesWhicheverWayProjectsAreSpelled(t *testing.T) {
 	}
 }
 
+func TestSharingIsNotGuessedWhileProjectNumbersAreUnanswered(t *testing.T) {
+	seen := capacity.Observation{Resource: json.RawMessage(`{"shareSettings":{"projectMap":{"123":{}}}}`)}
+	body := json.RawMessage(`{"shareSettings":{"projectMap":{"alpha":{}}}}`)
+	for status, settles := range map[int]bool{503: false, 404: true} {
+		_, called, err := cloudOn(t, gcp.Options{}, answering(status, "")).Update(t.Context(), target(compute, "one"), seen, body, []string{"shareSettings"}, "")
+		if settled := !called && err == nil; settled != settles {
+			t.Errorf("after a %d: called=%v, %v", status, called, err)
+		}
+	}
+}
+
 func TestShrinkingAGroupDeletesOnlyEmptyNodes(t *testing.T) {
 	deleted := make(chan string, 2)
 	cloud := cloudOn(t, gcp.Options{}, func(w http.ResponseWriter, r *http.Request) {
