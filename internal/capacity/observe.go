@@ -156,7 +156,7 @@ func (r *Request) observeAbsent(by Cause, a *Attempt, other Observation, t Timin
 // still arrive.
 func (r *Request) observeUnwanted(by Cause, a *Attempt, t Timing) {
 	// A resource can answer 404 for a moment just after its create.
-	unseen := !a.Seen() && !a.AcceptedAt.IsZero() && a.Call.Failure == nil
+	unseen := !a.Seen() && a.Call != nil && a.Call.Failure == nil
 	switch {
 	case !a.IsOpen():
 	case a.Cloud.Phase != PhaseAbsent && r.shields(a):

@@ -1,0 +1,179 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/store/db"
+)
+
+// Event ids commit out of order, so a reader that paged by id alone would skip
+// some. A writer therefore shares the feed lock from just before it takes its
+// ids until it commits, and a reader first takes that lock for an instant: every
+// id up to the last one given out is then committed or gone for good.
+
+const maxMessage = 4000
+
+func (tx *Tx) writeEvents() {
+	if len(tx.events) == 0 {
+		return
+	}
+	queued(tx.q.LockShared(tx.ctx, lockFeed))
+	for _, e := range tx.events {
+		// The message may be Google's, and PostgreSQL's text takes no NUL.
+		message := strings.ToValidUTF8(strings.ReplaceAll(e.Message[:min(len(e.Message), maxMessage)], "\x00", ""), "")
+		queued(tx.q.InsertEvent(tx.ctx, db.InsertEventParams{
+			At: e.Time, Type: string(e.Type), Actor: e.Actor, Tenant: e.Tenant, RequestID: e.RequestID,
+			RequestName: e.RequestName, State: string(e.State), Reason: string(e.Reason), Message: message, Subject: e.Subject,
+		}))
+	}
+	tx.hints |= Events
+}
+
+// LastEvent returns an id up to which the feed is complete, and which covers
+// every event that committed before the call.
+func (s *Store) LastEvent(ctx context.Context) (int64, error) {
+	var last int64
+	var batch pgx.Batch
+	// Writers queue behind this lock, so it must not wait long for a stuck one.
+	batch.Queue("SELECT set_config('lock_timeout', '2s', true)")
+	batch.Queue("SELECT pg_advisory_xact_lock($1, hashtext(''))", lockFeed)
+	batch.Queue("SELECT coalesce(max(id), 0) FROM events").QueryRow(func(row pgx.Row) error { return row.Scan(&last) })
+	err := s.pool.SendBatch(ctx, &batch).Close()
+	return last, err
+}
+
+// EventFilter chooses a page of events.
+type EventFilter struct {
+	// RequestID chooses one request's events. Otherwise Tenants chooses those
+	// of some tenants, unless All is set.
+	RequestID string
+	Tenants   []string
+	All       bool
+	// After is the last id of the page before. Through comes from LastEvent or
+	// FollowedEvent.
+	After, Through int64
+	Limit          int32
+}
+
+// Events returns a page of events, oldest first.
+func (r reader) Events(ctx context.Context, f EventFilter) ([]capacity.Event, error) {
+	var rows []db.Event
+	var err error
+	switch {
+	case f.RequestID != "":
+		rows, err = r.q.EventsOfRequest(ctx, db.EventsOfRequestParams{RequestID: f.RequestID, After: f.After, Through: f.Through, Most: f.Limit})
+	case f.All:
+		rows, err = r.q.AllEvents(ctx, f.After, f.Through, f.Limit)
+	default:
+		rows, err = r.q.EventsOfTenants(ctx, db.EventsOfTenantsParams{Tenants: f.Tenants, After: f.After, Through: f.Through, Most: f.Limit})
+	}
+	events := make([]capacity.Event, len(rows))
+	for i, e := range rows {
+		events[i] = capacity.Event{
+			ID: e.ID, Time: e.At.UTC(), Type: capacity.EventType(e.Type), Actor: e.Actor, Tenant: e.Tenant,
+			RequestID: e.RequestID, RequestName: e.RequestName, State: capacity.State(e.State),
+			Reason: capacity.Reason(e.Reason), Message: e.Message, Subject: e.Subject,
+		}
+	}
+	return events, err
+}
+
+// AnyEvent is the key with which Watch fires for every event.
+const AnyEvent = "-"
+
+// feed lets any number of watchers share one reader of the events.
+type feed struct {
+	mu       sync.Mutex
+	watchers map[string]map[chan struct{}]bool
+	through  atomic.Int64
+}
+
+// Watch returns a channel that fires after an event of any of the keys: request
+// ids, tenants' names or AnyEvent. It may also fire without one. Read what you
+// wait for after this call, and again whenever it fires. It holds no connection.
+func (s *Store) Watch(keys ...string) (fired <-chan struct{}, stop func()) {
+	f, signal := &s.feed, make(chan struct{}, 1)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.watchers) == 0 {
+		f.watchers = map[string]map[chan struct{}]bool{}
+		s.hints.raise(Events, false)
+	}
+	for _, key := range keys {
+		if f.watchers[key] == nil {
+			f.watchers[key] = map[chan struct{}]bool{}
+		}
+		f.watchers[key][signal] = true
+	}
+	return signal, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		for _, key := range keys {
+			if delete(f.watchers[key], signal); len(f.watchers[key]) == 0 {
+				delete(f.watchers, key)
+			}
+		}
+	}
+}
+
+// FollowedEvent is an id up to which the feed is complete, and which covers
+// every event for which Watch has fired. It costs no query.
+func (s *Store) FollowedEvent() int64 { return s.feed.through.Load() }
+
+// followGap is the least time between two reads of the feed, each of which
+// makes writers wait for the commits under way.
+const followGap = 20 * time.Millisecond
+
+func (s *Store) follow(ctx context.Context) {
+	current := false
+	for s.Await(ctx, Events, PollInterval) {
+		s.feed.mu.Lock()
+		watched := len(s.feed.watchers) > 0
+		s.feed.mu.Unlock()
+		current = watched && s.advanceFeed(ctx, current) == nil
+		time.Sleep(followGap)
+	}
+}
+
+// advanceFeed fires the watchers of what is new. If the reader is not current,
+// it fires all rather than read all that it has missed.
+func (s *Store) advanceFeed(ctx context.Context, current bool) error {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	f := &s.feed
+	last, err := s.LastEvent(ctx)
+	if err != nil || current && last == f.through.Load() {
+		return err
+	}
+	var rows []db.EventKeysRow
+	if current {
+		if rows, err = s.q.EventKeys(ctx, f.through.Load(), last); err != nil {
+			return err
+		}
+	}
+	f.through.Store(last)
+	keys := map[string]bool{AnyEvent: true}
+	for _, row := range rows {
+		keys[row.Tenant], keys[row.RequestID] = true, true
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !current {
+		for key := range f.watchers {
+			keys[key] = true
+		}
+	}
+	for key := range keys {
+		for signal := range f.watchers[key] {
+			poke(signal)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,176 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// Filter chooses requests. A zero field chooses all.
+type Filter struct {
+	// Visible limits the requests to those that one caller may see.
+	Visible *Visible
+	States  []capacity.State
+	Kind    capacity.Kind
+	Owner   string
+	Project string
+	// Labels are key=value pairs, all of which must be there.
+	Labels []string
+	// Undecided chooses those that wait for an approval, of the request or a change.
+	Undecided bool
+	// InStateBefore chooses those that entered their state before that time.
+	InStateBefore time.Time
+	// Before is the last id of the page before.
+	Before string
+	Limit  int
+}
+
+// Visible is the requests of some tenants, and any that name one of some approvers.
+type Visible struct {
+	Tenants   []string
+	Approvers []string
+	// ApproversIn confines the second part to one tenant.
+	ApproversIn string
+}
+
+// UnfinishedStates lists the states that are not final.
+func UnfinishedStates() []capacity.State {
+	return slices.DeleteFunc(capacity.States(), capacity.State.Final)
+}
+
+// Find returns the ids of a page of requests, newest first.
+//
+// It is a union of one short index scan for each tenant and state, so that a
+// page costs the same however many requests there are. A request that names the
+// caller as an approver is found only while it waits for a decision.
+func (r reader) Find(ctx context.Context, f Filter) ([]string, error) {
+	args := pgx.NamedArgs{
+		"kind": f.Kind, "owner": f.Owner, "project": f.Project, "since": f.InStateBefore,
+		"before": f.Before, "limit": f.Limit, "states": f.States,
+	}
+	var branches []string
+	if f.Visible == nil {
+		branches = append(branches, f.branch(args, ""))
+	} else {
+		args["tenants"], args["approvers"], args["in"] = f.Visible.Tenants, f.Visible.Approvers, f.Visible.ApproversIn
+		branches = append(branches, f.branch(args, "tenant"))
+		if len(f.Visible.Approvers) > 0 {
+			named := f
+			named.Undecided = true
+			branches = append(branches, named.branch(args, "approver"))
+		}
+	}
+	// The best plan depends on the values, so none is cached.
+	rows, err := r.conn.Query(ctx, strings.Join(branches, " UNION ")+" ORDER BY 1 DESC LIMIT @limit", pgx.QueryExecModeCacheDescribe, args)
+	if err != nil {
+		return nil, err
+	}
+	return pgx.CollectRows(rows, pgx.RowTo[string])
+}
+
+// branch is the query for one way of seeing requests. Only constants and
+// parameter names go into its text.
+func (f Filter) branch(args pgx.NamedArgs, by string) string {
+	var lanes, where []string
+	add := func(when bool, condition string) {
+		if when {
+			where = append(where, condition)
+		}
+	}
+	needsStatus := len(f.States) > 0 || f.Undecided || !f.InStateBefore.IsZero()
+	needsRequest := f.Kind != "" || f.Owner != "" || f.Project != "" || !needsStatus && len(f.Labels) == 0
+	// The first table leads: its index gives the order.
+	type table struct{ name, alias, id string }
+	var tables []table
+	if needsStatus {
+		tables = append(tables, table{"statuses", "s", "s.request_id"})
+	}
+	for i, label := range f.Labels {
+		alias := fmt.Sprintf("l%d", i)
+		args[alias] = label
+		tables = append(tables, table{"request_labels", alias, alias + ".request_id"})
+		add(true, alias+".label = @"+alias)
+	}
+	if needsRequest {
+		tables = append(tables, table{"requests", "r", "r.id"})
+	}
+	lead := tables[0]
+	var from []string
+	for _, t := range tables {
+		from = append(from, t.name+" "+t.alias)
+		add(t != lead, t.id+" = "+lead.id)
+		add(by == "tenant", t.alias+".tenant = tenants.name")
+		add(f.Before != "", t.id+" < @before")
+	}
+	if by == "tenant" {
+		lanes = append(lanes, "unnest(@tenants::text[]) tenants (name)")
+	}
+	if len(f.States) > 0 {
+		lanes = append(lanes, "unnest(@states::text[]) states (name)")
+	}
+	add(len(f.States) > 0, "s.state = states.name")
+	add(f.Undecided, "s.undecided")
+	add(!f.InStateBefore.IsZero(), "s.state_since < @since")
+	add(by == "approver", "s.approvers && @approvers::text[] AND @in::text IN ('', s.tenant)")
+	add(f.Kind != "", "r.kind = @kind")
+	add(f.Owner != "", "r.owner = @owner")
+	add(f.Project != "", "r.project = @project")
+	add(len(where) == 0, "true")
+	page := fmt.Sprintf("LATERAL (SELECT %s AS id FROM %s WHERE %s ORDER BY 1 DESC LIMIT @limit) page",
+		lead.id, strings.Join(from, ", "), strings.Join(where, " AND "))
+	return "SELECT page.id FROM " + strings.Join(append(lanes, page), ", ")
+}
+
+const eachPage = 500
+
+// Each calls visit for every request that the filter chooses, newest first,
+// reading them a page at a time. They cannot be saved.
+func (r reader) Each(ctx context.Context, f Filter, visit func(*capacity.Request)) error {
+	for f.Limit = eachPage; ; {
+		ids, err := r.Find(ctx, f)
+		if err != nil {
+			return err
+		}
+		requests, err := r.Requests(ctx, ids)
+		if err != nil {
+			return err
+		}
+		for _, request := range requests {
+			visit(request)
+		}
+		if len(ids) < f.Limit {
+			return nil
+		}
+		f.Before = ids[len(ids)-1]
+	}
+}
+
+// Unfinished chooses the unfinished requests of one tenant.
+func Unfinished(tenant string) Filter {
+	return Filter{Visible: &Visible{Tenants: []string{tenant}}, States: UnfinishedStates()}
+}
+
+// Held sums the footprints of the tenant's unfinished requests other than one,
+// and of those among them that the subject made, as policies see them.
+func (r reader) Held(ctx context.Context, tenant, subject, except string) (byTenant, bySubject capacity.Footprint, err error) {
+	err = r.Each(ctx, Unfinished(tenant), func(other *capacity.Request) {
+		if other.ID == except {
+			return
+		}
+		footprint := other.Ask.Largest().Max(other.Footprint())
+		if other.Pending != nil {
+			footprint = footprint.Max(other.Pending.Ask.Largest())
+		}
+		byTenant = byTenant.Plus(footprint...)
+		if other.CreatedBy == subject {
+			bySubject = bySubject.Plus(footprint...)
+		}
+	})
+	return byTenant, bySubject, err
+}

@@ -1,0 +1,106 @@
+package store
+
+import (
+	"context"
+	"errors"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+// pipeline is a transaction that spends few round trips. Exec only queues its
+// statement, so it reports no error and no row count. Reads go straight to the
+// pool until something is queued; a read after that opens the transaction and
+// sends the queue first. If none comes, the queue commits as one batch.
+type pipeline struct {
+	pool   *pgxpool.Pool
+	conn   *pgxpool.Conn
+	queued pgx.Batch
+}
+
+func (p *pipeline) Exec(_ context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
+	p.queued.Queue(sql, args...)
+	return pgconn.CommandTag{}, nil
+}
+
+func (p *pipeline) Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error) {
+	if err := p.flush(ctx); err != nil {
+		return nil, err
+	}
+	if p.conn == nil {
+		return p.pool.Query(ctx, sql, args...)
+	}
+	return p.conn.Query(ctx, sql, args...)
+}
+
+func (p *pipeline) QueryRow(ctx context.Context, sql string, args ...any) pgx.Row {
+	if err := p.flush(ctx); err != nil {
+		return failedRow{err}
+	}
+	if p.conn == nil {
+		return p.pool.QueryRow(ctx, sql, args...)
+	}
+	return p.conn.QueryRow(ctx, sql, args...)
+}
+
+type failedRow struct{ err error }
+
+func (r failedRow) Scan(...any) error { return r.err }
+
+func (p *pipeline) flush(ctx context.Context) error {
+	if p.queued.Len() == 0 {
+		return nil
+	}
+	if p.conn == nil {
+		conn, err := p.pool.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		p.conn = conn
+		// A replica that freezes in a transaction must not keep its locks.
+		p.queued.QueuedQueries = append([]*pgx.QueuedQuery{
+			{SQL: "BEGIN"}, {SQL: "SET LOCAL idle_in_transaction_session_timeout = '5s'"},
+		}, p.queued.QueuedQueries...)
+	}
+	batch := p.queued
+	p.queued = pgx.Batch{}
+	return p.conn.SendBatch(ctx, &batch).Close()
+}
+
+func (p *pipeline) commit(ctx context.Context) error {
+	if p.conn != nil {
+		p.queued.Queue("COMMIT")
+		return p.flush(ctx)
+	}
+	if p.queued.Len() == 0 {
+		return nil
+	}
+	return p.pool.SendBatch(ctx, &p.queued).Close()
+}
+
+func (p *pipeline) close(ctx context.Context) {
+	if p.conn == nil {
+		return
+	}
+	if p.conn.Conn().PgConn().TxStatus() != 'I' {
+		// Should this fail, the pool closes the connection, which rolls back.
+		_, _ = p.conn.Exec(ctx, "ROLLBACK")
+	}
+	p.conn.Release()
+}
+
+// conflictOf names what changed under a transaction that must be decided
+// again. It is empty for any other error.
+func conflictOf(err error) string {
+	pg, ok := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case !ok:
+		return ""
+	case pg.Code == "BR001":
+		return pg.Message[len("concurrent change of "):]
+	case pg.Code == "23505" || pg.Code == "40P01":
+		return "row"
+	}
+	return ""
+}

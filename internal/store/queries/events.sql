@@ -1,0 +1,22 @@
+-- name: InsertEvent :exec
+INSERT INTO events (at, type, actor, tenant, request_id, request_name, state, reason, message, subject)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+
+-- name: EventsOfRequest :many
+SELECT * FROM events WHERE request_id = @request_id AND id > @after AND id <= @through ORDER BY id LIMIT @most;
+
+-- name: EventsOfTenants :many
+SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name)
+JOIN events e ON e.id = ANY(ARRAY(
+    SELECT own.id FROM events own WHERE own.tenant = wanted.name AND own.id > @after AND own.id <= @through
+    ORDER BY own.id LIMIT @most))
+ORDER BY e.id LIMIT @most;
+
+-- name: AllEvents :many
+SELECT * FROM events WHERE id > @after AND id <= @through ORDER BY id LIMIT @most;
+
+-- name: EventKeys :many
+SELECT DISTINCT tenant, request_id FROM events WHERE id > @after AND id <= @through;
+
+-- name: Notify :exec
+SELECT pg_notify('berth', @payload::text);

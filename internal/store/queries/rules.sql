@@ -1,0 +1,46 @@
+-- name: RulesVersion :one
+SELECT rules_version FROM settings;
+
+-- One statement, so that the parts are of one moment.
+-- name: LoadRules :one
+SELECT rules_version, doc, prices,
+    (SELECT coalesce(json_agg(t.doc ORDER BY t.name), '[]') FROM tenants t)::json AS tenants,
+    (SELECT coalesce(json_agg(p.doc ORDER BY p.name), '[]') FROM pools p)::json AS pools,
+    (SELECT coalesce(json_agg(p.doc ORDER BY p.tenant, p.name), '[]') FROM policies p)::json AS policies
+FROM settings;
+
+-- name: FenceRules :exec
+SELECT fence(rules_version = $1, 'rules') FROM settings;
+
+-- name: RaiseRulesVersion :exec
+UPDATE settings SET rules_version = rules_version + 1;
+
+-- name: PutSettings :exec
+UPDATE settings SET doc = $1;
+
+-- name: PutPrices :exec
+UPDATE settings SET prices = $1;
+
+-- name: PutTenant :exec
+INSERT INTO tenants (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc;
+
+-- name: DeleteTenant :exec
+WITH own AS (DELETE FROM policies WHERE tenant = $1) DELETE FROM tenants WHERE tenants.name = $1;
+
+-- name: PutPool :exec
+INSERT INTO pools (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc;
+
+-- name: DeletePool :exec
+WITH counted AS (DELETE FROM pool_unmanaged WHERE pool = $1) DELETE FROM pools WHERE name = $1;
+
+-- name: PutPolicy :exec
+INSERT INTO policies (tenant, name, doc) VALUES ($1, $2, $3) ON CONFLICT (tenant, name) DO UPDATE SET doc = excluded.doc;
+
+-- name: DeletePolicy :exec
+DELETE FROM policies WHERE tenant = $1 AND name = $2;
+
+-- name: Lock :exec
+SELECT pg_advisory_xact_lock(@class::int, hashtext(@key::text));
+
+-- name: LockShared :exec
+SELECT pg_advisory_xact_lock_shared(@class::int, hashtext(''));

@@ -1,0 +1,42 @@
+-- name: ClaimSteps :many
+UPDATE steps SET epoch = epoch + 1, lease_until = @until::timestamptz, lapsed_at = coalesce(lease_until, lapsed_at)
+WHERE request_id = ANY(ARRAY(
+    SELECT s.request_id FROM steps s
+    WHERE s.due_at <= @now AND (s.lease_until IS NULL OR s.lease_until < @now) AND s.project <> ALL(@busy::text[])
+    ORDER BY s.due_at LIMIT @most
+    FOR NO KEY UPDATE SKIP LOCKED))
+RETURNING request_id, epoch, wakes, lapsed_at, due_at;
+
+-- name: NextStep :many
+SELECT due_at FROM steps WHERE due_at > $1 ORDER BY due_at LIMIT 1;
+
+-- A row that is being committed is skipped, and renewed the next time.
+-- name: RenewSteps :many
+UPDATE steps SET lease_until = @until::timestamptz
+WHERE request_id = ANY(ARRAY(
+    SELECT s.request_id FROM steps s
+    JOIN (SELECT unnest(@ids::text[]) AS id, unnest(@epochs::bigint[]) AS epoch) held
+        ON s.request_id = held.id AND s.epoch = held.epoch
+    WHERE s.lease_until IS NOT NULL
+    FOR NO KEY UPDATE OF s SKIP LOCKED))
+RETURNING request_id;
+
+-- name: FenceLease :exec
+SELECT fence(EXISTS (
+    SELECT 1 FROM steps WHERE request_id = $1 AND epoch = $2 FOR NO KEY UPDATE), 'lease');
+
+-- A wake-up during the step leaves the request due.
+-- name: EndLease :exec
+WITH ended AS (
+    UPDATE steps SET lease_until = NULL, lapsed_at = NULL,
+        due_at = CASE WHEN wakes = @wakes THEN @due_at ELSE least(due_at, @due_at) END
+    WHERE request_id = @request_id AND epoch = @epoch
+    RETURNING 1
+)
+SELECT fence(EXISTS (SELECT 1 FROM ended), 'lease');
+
+-- name: WakeStep :exec
+UPDATE steps SET wakes = wakes + 1, due_at = least(due_at, @due_at) WHERE request_id = @request_id;
+
+-- name: DeleteStep :exec
+DELETE FROM steps WHERE request_id = $1;
