@@ -9,8 +9,6 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 	resourcemanager "google.golang.org/api/cloudresourcemanager/v1"
-
-	"github.com/berth/berth/internal/capacity"
 )
 
 type shareSettings struct {
