@@ -1,0 +1,77 @@
+# Only Go and make are needed. Tools are installed into ./bin when first used.
+export PATH := $(CURDIR)/bin:$(PATH)
+
+SQLC_VERSION          := 1.31.1
+OAPI_CODEGEN_VERSION  := 2.9.0
+TEMPL_VERSION         := 0.3.1118
+GOLANGCI_LINT_VERSION := 2.12.2
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+
+# $(call tool,COMMAND THAT PRINTS ITS VERSION,VERSION,PACKAGE)
+tool = $(1) 2>/dev/null | grep -Eq '(^|[ v])$(subst .,\.,$(2))( |$$)' || { \
+	echo "installing $(firstword $(1)) $(2) into ./bin"; \
+	CGO_ENABLED=0 GOBIN="$(CURDIR)/bin" go install $(3)@v$(2); }
+
+# Lists every file that git would take, with its checksum.
+checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k3
+
+.DEFAULT_GOAL := help
+.PHONY: help build run test lint generate check-generated bench bench-admission soak conformance dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo 'ARGS="..." passes flags to run, test, bench, bench-admission and soak.'
+
+build: ## Build bin/server and bin/berth
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/server ./cmd/berth
+
+run: ## Serve on an embedded PostgreSQL and a simulated Google Cloud
+	@go build -o bin/ ./cmd/server
+	@exec bin/server dev $(ARGS)
+
+test: ## Run the tests, which start their own PostgreSQL
+	go test -timeout 30m $(ARGS) ./...
+
+# "env" makes the shell search PATH, which macOS's old make would do itself, without ./bin.
+lint: ## Run the linters and check the arrows between packages
+	@$(call tool,golangci-lint version,$(GOLANGCI_LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
+	env golangci-lint run
+
+generate: ## Regenerate code from the SQL, openapi.yaml and the templates
+	@$(call tool,sqlc version,$(SQLC_VERSION),github.com/sqlc-dev/sqlc/cmd/sqlc)
+	@$(call tool,oapi-codegen -version,$(OAPI_CODEGEN_VERSION),github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen)
+	@$(call tool,templ version,$(TEMPL_VERSION),github.com/a-h/templ/cmd/templ)
+	env sqlc generate
+	go generate ./...
+
+check-generated: ## Fail if generating changes any file
+	@git rev-parse --git-dir >/dev/null
+	@mkdir -p bin && $(checksums) > bin/checksums
+	@$(MAKE) --no-print-directory generate
+	@$(checksums) | diff bin/checksums - || { echo "These files were stale and are now regenerated; commit them." >&2; exit 1; }
+
+bench: ## Measure whole lifecycles a second, beside pgbench
+	go run ./bench lifecycle $(ARGS)
+
+bench-admission: ## Replay the load of Kueue's scheduler benchmark
+	go run ./bench admission $(ARGS)
+
+soak: ## Put 100,000 requests through random faults
+	go test ./test/faults -run TestSoak -timeout 0 -v -soak 100000 $(ARGS)
+
+conformance: ## Drive the simulator with Google's gcloud
+	go test -tags conformance -timeout 30m ./test/conformance
+
+dist: ## Build archives for Linux and macOS, with checksums, in ./dist
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		os=$${platform%/*}; arch=$${platform#*/}; name=berth_$(VERSION)_$${os}_$${arch}; \
+		echo "dist/$$name.tar.gz"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o "dist/$$name/" ./cmd/server ./cmd/berth; \
+		cp LICENSE README.md "dist/$$name/"; \
+		tar -C dist -czf "dist/$$name.tar.gz" "$$name"; \
+		rm -r "dist/$$name"; \
+	done
+	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS
