@@ -1,7 +1,6 @@
 package spec_test
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -100,9 +99,13 @@ func TestRecordedAnswersShowNoDriftAndMeasureAsTheirRequests(t *testing.T) {
 			anyLink := func(capacity.Reference) (json.RawMessage, error) {
 				return []byte(`{"nodeType": "n1-node-96-624", "workerConfig": {"maxInstances": 2}}`), nil
 			}
+			region := "us-central1"
+			if link := regexp.MustCompile(`(?:regions|locations)/([^/]+)/autoscalingPolicies`).FindSubmatch(sent); link != nil {
+				region = string(link[1])
+			}
 			var totals [2]int64
 			for i, body := range []json.RawMessage{asked.Body, imported} {
-				footprint, err := spec.Measure(kind, body, "x", cmp.Or(asked.Location, "us-central1"), anyLink)
+				footprint, err := spec.Measure(kind, body, "x", region, anyLink)
 				if err != nil {
 					t.Fatal(err)
 				}

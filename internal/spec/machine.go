@@ -19,6 +19,8 @@ type machine struct {
 	count       int64
 }
 
+const maxAccelerators = 8
+
 // sizedFamilies name a machine family-class-N, where N is its vCPUs.
 var sizedFamilies = strings.Fields("c2 c2d c3 c3d c4 c4a c4d c4n e2 g2 g4 h3 h4d m1 m2 m3 m4 m4n n1 n2 n2d n4 n4a n4d t2a t2d x4 z3")
 
@@ -127,6 +129,9 @@ func nodeType(p place) (machine, error) {
 // for it. Google lists a machine's own GPUs too, and they count once.
 func (m machine) with(accelerators []place) (capacity.Footprint, error) {
 	unit := capacity.Footprint{}.Plus(capacity.Line{Resource: capacity.VCPUs + m.family, Amount: m.vcpus})
+	if len(accelerators) > maxAccelerators {
+		return nil, accelerators[maxAccelerators].invalid("is one too many; list at most %d accelerator types for a machine", maxAccelerators)
+	}
 	var listed int64
 	for _, accelerator := range accelerators {
 		typ, count := accelerator.at("acceleratorType"), accelerator.count("acceleratorCount")

@@ -13,8 +13,12 @@ import (
 // Google yet, its canonical body does as well.
 type Lookup func(capacity.Reference) (json.RawMessage, error)
 
-// maxAmount bounds every factor and every line, so that nothing overflows.
-const maxAmount = 1_000_000_000
+const (
+	// maxAmount bounds every factor and every line, so that nothing overflows.
+	maxAmount = 1_000_000_000
+	// maxLines keeps a footprint small, since admission reads it over and over.
+	maxLines = 32
+)
 
 // Measure returns the most that the body can hold in a project and location.
 // A size that cannot be known is INVALID, as is a reference to nothing; any
@@ -56,6 +60,9 @@ func (m *measuring) add(blame place, times int64, unit capacity.Footprint, as pu
 			return blame.invalid("comes to an impossible amount of %s; correct the count", line.Resource)
 		}
 		m.total = m.total.Plus(capacity.Line{Resource: line.Resource, Tier: as.tier, Reservation: as.reservation, Amount: times * line.Amount})
+	}
+	if len(m.total) > maxLines {
+		return blame.invalid("brings the footprint to more than %d lines; use fewer types of machine and accelerator", maxLines)
 	}
 	return nil
 }

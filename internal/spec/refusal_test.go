@@ -118,6 +118,19 @@ func TestAWrongSpecIsRefusedByField(t *testing.T) {
 	}
 }
 
+func TestAFootprintCannotBeMadeToGrowWithoutBound(t *testing.T) {
+	var accelerators, groups string
+	for i := range 40 {
+		accelerator := fmt.Sprintf("{acceleratorType: gpu-%d, acceleratorCount: 1},", i)
+		accelerators += accelerator
+		groups += "{nodeGroup: {nodeGroupConfig: {numInstances: 1, accelerators: [" + accelerator + "]}}},"
+	}
+	_, err := spec.Read(cluster, asJSON(t, flow("config: {workerConfig: {accelerators: ["+accelerators+"]}}")))
+	checkRefused(t, err, "config.workerConfig.accelerators[8]")
+	_, err = spec.Read(cluster, asJSON(t, flow("config: {auxiliaryNodeGroups: ["+groups+"]}")))
+	checkRefused(t, err, "config.auxiliaryNodeGroups[30].nodeGroup.nodeGroupConfig.numInstances")
+}
+
 func TestWithinPrefixesOnlyInvalidFields(t *testing.T) {
 	for raw, want := range map[string]string{``: "spec", `null`: "spec", `[]`: "spec", `{"nope": 1}`: "spec.nope"} {
 		_, err := spec.Read(node, json.RawMessage(raw))

@@ -80,16 +80,17 @@ func (d *decoder) fill(n *Node, into reflect.Value, path string) string {
 		}
 		return ""
 	}
-	switch kind := into.Kind(); {
-	case kind == reflect.Pointer:
+	switch into.Kind() {
+	case reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		return d.fill(n, into.Elem(), path)
-	case kind == reflect.Slice:
+	case reflect.Slice:
 		return d.list(n, into, path)
-	case kind == reflect.Map || kind == reflect.Struct:
+	case reflect.Map, reflect.Struct:
 		return d.object(n, into, path)
+	default:
+		return fillScalar(n, into)
 	}
-	return fillScalar(n, into)
 }
 
 func fillScalar(n *Node, into reflect.Value) string {
