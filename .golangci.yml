@@ -134,6 +134,9 @@ linters:
       # Tests hold made-up secrets, run the binaries that they built, and end with their process.
       - path: _test\.go
         linters: [gosec, noctx]
+      # client.Read and client.Body close the response that they are handed, which the linter cannot see.
+      - source: client\.(Read\[|Body\()
+        linters: [bodyclose]
 
 formatters:
   enable: [gofmt, goimports]

@@ -62,8 +62,11 @@ func (c *completeCommand) Run(ctx context.Context, a *app, parsed *kong.Context)
 	}
 	before, current := c.Words[1:len(c.Words)-1], c.Words[len(c.Words)-1]
 	for _, word := range candidates(ctx, a, parsed.Model.Node, before, current) {
-		if strings.HasPrefix(word, current) {
-			say(a.stdout, "%s", word)
+		if !strings.HasPrefix(word, current) {
+			continue
+		}
+		if _, err := io.WriteString(a.stdout, plain(word)+"\n"); err != nil {
+			return err
 		}
 	}
 	return nil
