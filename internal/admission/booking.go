@@ -15,6 +15,9 @@ type window struct {
 
 func (w *waiter) booking() bool { return !w.StartAt.IsZero() && w.Held == nil }
 
+// upcoming reports whether it is a booking that has not begun.
+func (p *pass) upcoming(w *waiter) bool { return w.booking() && w.StartAt.After(p.Now) }
+
 // booked is the load that a booking holds: its first usable choice.
 func (w *waiter) booked() load {
 	if !w.booking() || len(w.choices) == 0 {
@@ -23,75 +26,127 @@ func (w *waiter) booked() load {
 	return w.choices[0].load
 }
 
+func (w *waiter) bookedAt(t time.Time) bool {
+	return w.booking() && !w.StartAt.After(t) && !over(w.EndBy, t)
+}
+
+// ownChoices returns those that a booking may use: they need no more than it booked.
+func (w *waiter) ownChoices() []choice {
+	return slices.DeleteFunc(slices.Clone(w.choices), func(ch choice) bool { return !w.booked().covers(ch.load) })
+}
+
+// makeRoom takes a booking's victims one notice ahead of its start, so that
+// they go on time. From then on its window keeps the room.
+func (p *pass) makeRoom(w *waiter) {
+	ld := w.booked()
+	w.verdict = verdict{outcome: booked, load: ld}
+	noticeAt := w.StartAt.Add(-ld.victimNotice())
+	p.wake(noticeAt)
+	p.wake(w.StartAt)
+	if ld == nil || noticeAt.After(p.Now) || ld.paused() != nil {
+		return
+	}
+
+	present := p.planned
+	p.planned = present.clone()
+	for h := range p.everyHolder {
+		if !h.gone && over(h.EndsAt, w.StartAt) {
+			p.planned.remove(h.load)
+		}
+	}
+	for i := range p.waiters {
+		if other := &p.waiters[i]; other != w && other.verdict.outcome == booked && other.bookedAt(w.StartAt) {
+			p.planned.add(other.booked())
+		}
+	}
+	s := p.newSearch(w, ld)
+	found := s.find()
+	p.planned = present
+	if found && len(s.taken) > 0 {
+		for _, h := range s.taken {
+			p.planned.remove(h.load)
+		}
+		p.promise(w, w.choices[0], s.taken)
+	}
+}
+
+// victimNotice is the longest notice that a victim in the load's pools may have.
+func (ld load) victimNotice() (notice time.Duration) {
+	for _, c := range ld {
+		notice = max(notice, c.pool.longestNotice)
+	}
+	return notice
+}
+
 func (p *pass) openWindows() {
 	for i := range p.waiters {
-		if w := &p.waiters[i]; w.booked() != nil && w.StartAt.After(p.Now) {
+		if w := &p.waiters[i]; p.upcoming(w) && w.booked() != nil {
 			p.windows = append(p.windows, window{w, p.committedAt(w.StartAt, nil)})
 		}
 	}
 }
 
-// committedAt is the ledger at a later time, of the holders that cannot be
-// made to go by then and of the bookings, less one, that cover it.
+// committedAt is the ledger at t, of the holders that cannot be made to go by
+// then and of the bookings, less one, that cover it.
 func (p *pass) committedAt(t time.Time, except *waiter) ledger {
 	l := p.empty.clone()
-	for i := range p.holders {
-		if h := &p.holders[i]; h.staysAt(t) {
-			l.pin(h.load)
-		}
+	for h := range p.everyHolder {
+		l.add(p.commitment(h, t))
 	}
 	for i := range p.waiters {
-		if w := &p.waiters[i]; w != except && w.booking() && !w.StartAt.After(t) && !over(w.EndBy, t) {
+		if w := &p.waiters[i]; w != except && w.bookedAt(t) && !w.verdict.allotted() {
 			l.add(w.booked())
 		}
 	}
 	return l
 }
 
-// staysAt reports whether the holder may be there at t whatever is done about
-// it. One that is reclaimable stays only as long as it is protected.
-func (h *holder) staysAt(t time.Time) bool {
-	return !h.Leaving && !over(h.EndsAt, t) && (!h.Reclaimable || h.protectedUntil().Add(h.notice).After(t))
-}
-
-// pin adds the load as firm.
-func (l ledger) pin(ld load) {
-	for _, c := range ld {
-		l.post(charge{c.account, c.used, c.used})
-	}
-}
-
-// addedAt returns what admitting the waiter now would add to the commitments at t.
-func (p *pass) addedAt(w *waiter, ld load, t time.Time) (added load) {
-	if w.holder != nil && !w.holder.staysAt(t) {
-		// The change may be what makes all of it stay.
-		grown := ld
-		ld = slices.Clone(w.holder.load).widen(grown)
-		for i, c := range ld {
-			ld[i].used = w.holder.load.in(c.pool).used + grown.in(c.pool).used
-		}
-	}
-	notice, minRun := ld.protection()
-	protectedUntil := p.Now.Add(minRun)
-	if w.holder != nil {
-		protectedUntil = w.holder.protectedUntil()
-	}
-	if over(p.sureEnd(w), t) || w.Reclaimable && !protectedUntil.Add(notice).After(t) {
+// commitment returns the holder's load if it may be there at t whatever is
+// done about it, and else nil. What minRun protects counts as firm, because
+// nobody can take it in time.
+func (p *pass) commitment(h *holder, t time.Time) load {
+	switch {
+	case over(h.EndsAt, t), h.Leaving && over(p.goneAt(h.Holder), t), h.gone && !h.Leaving && over(h.takenAt, t):
 		return nil
+	case !h.Reclaimable:
+		return h.load
+	case h.protectedUntil().Add(h.notice).After(t):
+		return h.load.asFirm()
+	case h.notice > 0 && !p.Now.Add(h.notice).Before(t):
+		return h.load
 	}
-	for _, c := range ld {
-		added = append(added, charge{c.account, c.used, c.used})
-	}
-	return added
+	return nil
 }
 
-// windowInTheWay returns the booking that the choice could make late, if any.
+func (ld load) asFirm() load {
+	firm := slices.Clone(ld)
+	for i := range firm {
+		firm[i].firm = firm[i].used
+	}
+	return firm
+}
+
+// addedAt returns what giving the waiter that load would add to the commitments at t.
+func (p *pass) addedAt(w *waiter, ld load, t time.Time) load {
+	h := p.asHolder(w, ld)
+	if w.holder != nil && p.commitment(w.holder, t) == nil {
+		// The change may be what makes all of it stay.
+		h.load = slices.Clone(w.holder.load).widen(ld)
+		for i, c := range h.load {
+			h.load[i].used = w.holder.load.in(c.pool).used + ld.in(c.pool).used
+		}
+		h.load = h.load.asFirm()
+	}
+	return p.commitment(h, t)
+}
+
+// windowInTheWay returns the booking that the load could make late, if any.
 // Of several it returns the one that ends last.
-func (p *pass) windowInTheWay(w *waiter, ch choice) (found obstacle) {
-	for i := 0; i < len(p.windows) && !w.booking(); i++ {
+func (p *pass) windowInTheWay(w *waiter, ld load) (found obstacle) {
+	for i := range p.windows {
 		win := &p.windows[i]
 		b := win.booking
-		for _, c := range p.addedAt(w, ch.load, b.StartAt) {
+		for _, c := range p.addedAt(w, ld, b.StartAt) {
 			outranks := b.Reclaimable && b.Tenant != w.Tenant && win.ledger.guarantees(c)
 			if b.booked().in(c.pool).account == nil || outranks {
 				continue
@@ -103,51 +158,4 @@ func (p *pass) windowInTheWay(w *waiter, ch choice) (found obstacle) {
 		}
 	}
 	return found
-}
-
-func (p *pass) enterWindows(w *waiter, ld load) {
-	for i := 0; i < len(p.windows) && !w.booking(); i++ {
-		p.windows[i].ledger.add(p.addedAt(w, ld, p.windows[i].booking.StartAt))
-	}
-}
-
-// considerBooking admits a booking from its start. One notice ahead of that it
-// sets its room aside, so that its victims go on time.
-func (p *pass) considerBooking(w *waiter) {
-	ld := w.booked()
-	if len(w.choices) == 0 || !w.StartAt.After(p.Now) {
-		p.consider(w, slices.DeleteFunc(slices.Clone(w.choices), func(ch choice) bool { return !ld.covers(ch.load) }))
-		return
-	}
-	notice, _ := ld.protection()
-	for _, c := range ld {
-		for _, h := range c.pool.holders {
-			if h.Reclaimable {
-				notice = max(notice, h.notice)
-			}
-		}
-	}
-	noticeAt := w.StartAt.Add(-notice)
-	p.wake(noticeAt)
-	p.wake(w.StartAt)
-	ready := (w.Promised || !noticeAt.After(p.Now)) && ld.paused() == nil && (p.await(w, w.choices[:1]) || p.reclaim(w, w.choices[:1]))
-	if !ready || w.verdict.outcome == awaiting {
-		w.verdict = verdict{outcome: booked, load: ld}
-	}
-}
-
-// gatherEnding counts on the holders that end before the booking starts, which
-// need no taking.
-func (s *search) gatherEnding() {
-	for _, mine := range s.load {
-		for _, h := range mine.pool.victimsFirst() {
-			if !h.gone && s.endsInTime(h) {
-				s.take(h)
-			}
-		}
-	}
-}
-
-func (s *search) endsInTime(h *holder) bool {
-	return s.asker.StartAt.After(s.Now) && over(h.EndsAt, s.asker.StartAt)
 }

@@ -72,7 +72,7 @@ func (p *pass) checkExtension(w *waiter) error {
 	for all := p.windows; len(all) > 0; all = all[1:] {
 		p.windows = all[:1]
 		p.enterPromises(all[0].ledger, all[0].booking.StartAt)
-		if found := p.windowInTheWay(w, w.choices[0]); found.pool != nil {
+		if found := p.windowInTheWay(w, w.choices[0].load); found.pool != nil {
 			return capacity.Errorf(capacity.BookingConflict, "Pool %s is booked from %s; extend the request to that time at most.",
 				found.pool.Name, stamp(found.window.booking.StartAt))
 		}
@@ -137,11 +137,9 @@ func (p *pass) shortDuring(w *waiter, from, to time.Time, shortAt map[time.Time]
 func (p *pass) leftFor(w *waiter, t time.Time) ledger {
 	l := p.committedAt(t, w)
 	p.enterPromises(l, t)
-	for i := range p.holders {
-		h := &p.holders[i]
-		// A booking that is reclaimable itself has no right to older holders, and
-		// none can be made to go sooner than a notice from now.
-		if !h.staysAt(t) && !h.Leaving && !over(h.EndsAt, t) && (w.Reclaimable || p.Now.Add(h.notice).After(t)) {
+	for h := range p.everyHolder {
+		// A booking that is reclaimable itself has no right to older holders.
+		if w.Reclaimable && !h.Leaving && !over(h.EndsAt, t) && p.commitment(h, t) == nil {
 			l.add(h.load)
 		}
 	}
@@ -154,7 +152,7 @@ func (p *pass) changesAfter(from time.Time) []time.Time {
 	for i := range p.holders {
 		h := &p.holders[i]
 		if times = append(times, h.EndsAt); h.Reclaimable {
-			times = append(times, later(h.protectedUntil(), p.Now).Add(h.notice))
+			times = append(times, later(h.protectedUntil(), p.Now.Add(time.Second)).Add(h.notice))
 		}
 	}
 	for i := range p.waiters[:len(p.waiters)-1] {

@@ -36,16 +36,21 @@ type verdict struct {
 	startKnown bool
 }
 
+// allotted reports whether the waiter is in the planned ledger.
+func (v *verdict) allotted() bool {
+	return v.outcome == admitted || v.outcome == reclaiming || v.outcome == awaiting
+}
+
 func (p *pass) run() {
 	first, rest := p.split()
 	if len(first) > 0 && !p.HoldersKnown {
 		p.plan.NeedHolders = true
 		return
 	}
-	p.openWindows()
 	for _, w := range first {
 		p.visit(w)
 	}
+	p.openWindows()
 	for w := range p.inOrder(slices.DeleteFunc(rest, p.idle), p.planned) {
 		if p.visit(w); p.plan.NeedHolders {
 			return
@@ -67,9 +72,12 @@ func (p *pass) visit(w *waiter) {
 	}
 
 	reclaims := len(p.plan.Reclaim)
-	if w.booking() {
-		p.considerBooking(w)
-	} else {
+	switch {
+	case p.upcoming(w) && len(w.choices) > 0:
+		p.makeRoom(w)
+	case w.booking():
+		p.consider(w, w.ownChoices())
+	default:
 		p.consider(w, w.choices)
 	}
 
@@ -81,7 +89,7 @@ func (p *pass) visit(w *waiter) {
 	if result != admitted {
 		p.wake(w.overdueAt)
 	}
-	if w.Promised && result != admitted && result != reclaiming {
+	if w.Promised && !w.verdict.allotted() && result != booked {
 		// Its other choices come back with the next snapshot.
 		p.plan.Unpromise, p.plan.Again = append(p.plan.Unpromise, w.ID), true
 	}
@@ -132,8 +140,8 @@ func (p *pass) admit(w *waiter, open []choice) bool {
 		return false
 	}
 	w.verdict = verdict{outcome: admitted, load: total}
-	p.physical.add(total)
 	p.allot(w, total)
+	p.physical.add(total)
 	p.plan.Admit = append(p.plan.Admit, Admission{w.ID, indexes})
 	return true
 }
@@ -168,7 +176,7 @@ func (p *pass) setAside(w *waiter, ld load, promised bool) {
 	}
 	p.allot(w, ld)
 	for _, c := range ld {
-		if by := c.pool.awaitedBy; !w.StartAt.After(p.Now) && (by == nil || byAge(w, by) < 0) {
+		if by := c.pool.awaitedBy; by == nil || byAge(w, by) < 0 {
 			c.pool.awaitedBy = w
 		}
 	}
@@ -180,18 +188,34 @@ func (p *pass) allot(w *waiter, ld load) {
 	if !p.HoldersKnown {
 		return
 	}
+	for _, win := range p.windows {
+		win.ledger.add(p.addedAt(w, ld, win.booking.StartAt))
+	}
+	h := p.asHolder(w, ld)
+	p.allotted = append(p.allotted, h)
+	for _, c := range ld {
+		c.pool.holders = append(c.pool.holders, h)
+	}
+	if w.holder != nil {
+		w.holder.fresh = true
+	}
+}
+
+// asHolder is the holder that the waiter becomes: now if there is room, and
+// else once victims have had their notice.
+func (p *pass) asHolder(w *waiter, ld load) *holder {
 	h := newHolder(&capacity.Holder{
 		ID: w.ID, Tenant: w.Tenant, Priority: w.Priority, Reclaimable: w.Reclaimable,
 		QueuedAt: w.QueuedAt, AdmittedAt: p.Now, EndsAt: p.sureEnd(w), Duration: w.Duration,
 	}, ld)
 	h.fresh = true
-	for _, c := range ld {
-		c.pool.holders = append(c.pool.holders, &h)
+	switch {
+	case w.holder != nil:
+		h.AdmittedAt, h.ReadyAt, h.notice, h.minRun = w.holder.AdmittedAt, w.holder.ReadyAt, w.holder.notice, w.holder.minRun
+	case !p.physical.fits(ld):
+		h.AdmittedAt = p.Now.Add(ld.victimNotice())
 	}
-	p.enterWindows(w, ld)
-	if w.holder != nil {
-		w.holder.fresh = true
-	}
+	return &h
 }
 
 // touches reports whether the test holds for an account of any of its choices.

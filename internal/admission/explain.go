@@ -31,10 +31,6 @@ type Explanation struct {
 // snapshot needs its holders.
 func Explain(s *Snapshot, ids ...string) map[string]Explanation {
 	s = s.around(ids)
-	explained := make(map[string]Explanation, len(ids))
-	for _, id := range ids {
-		explained[id] = Explanation{}
-	}
 	// Where a pass would stop to read on, the one after it decides the rest.
 	whole := *s
 	whole.Waiting = slices.Clone(s.Waiting)
@@ -47,7 +43,7 @@ func Explain(s *Snapshot, ids ...string) map[string]Explanation {
 	found := make(map[string]Explanation, len(ids))
 	for i := range p.waiters {
 		w := &p.waiters[i]
-		if _, asked := explained[w.ID]; asked {
+		if slices.Contains(ids, w.ID) {
 			found[w.ID] = p.explain(w)
 		}
 	}
@@ -98,7 +94,7 @@ func (p *pass) explain(w *waiter) Explanation {
 			return say(capacity.ReasonTenantLimit, "%s", why)
 		}
 		return say(capacity.ReasonPoolFull, "%s", why)
-	case w.booking() && w.StartAt.After(p.Now):
+	case p.upcoming(w):
 		e.ShortBy = 0
 		return say(capacity.ReasonBooked, "Its quota is booked from %s; Google's stock is not.", stamp(w.StartAt))
 	case v.outcome == paused:
@@ -149,7 +145,7 @@ func (p *pass) position(explained map[string]Explanation) {
 	}
 	first, rest := p.split()
 	for _, w := range first {
-		if !w.StartAt.After(p.Now) {
+		if !p.upcoming(w) {
 			number(w)
 		}
 	}
@@ -157,7 +153,7 @@ func (p *pass) position(explained map[string]Explanation) {
 		number(w)
 	}
 	for _, w := range first {
-		if w.StartAt.After(p.Now) {
+		if p.upcoming(w) {
 			number(w)
 		}
 	}

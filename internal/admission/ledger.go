@@ -20,6 +20,8 @@ type pool struct {
 	// holders has those that are not leaving, and the waiters given room in this pass.
 	holders []*holder
 	sorted  bool
+	// longestNotice is the longest that any of its holders has, or a new one would.
+	longestNotice time.Duration
 	// youngestLeaving is the latest admission among the leaving holders.
 	youngestLeaving time.Time
 	// awaitedBy is the oldest waiter that needs only the leaving to go.

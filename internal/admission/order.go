@@ -71,7 +71,7 @@ func betweenTenants(a, b *waiter) int {
 }
 
 // split returns the waiters that go before the order, promises and then
-// bookings, and those that are in it.
+// bookings by their start, and those that are in it.
 func (p *pass) split() (first, rest []*waiter) {
 	rest = make([]*waiter, 0, len(p.waiters))
 	for i := range p.waiters {
@@ -82,7 +82,8 @@ func (p *pass) split() (first, rest []*waiter) {
 		}
 	}
 	slices.SortFunc(first, func(a, b *waiter) int {
-		return cmp.Or(trueFirst(a.Promised, b.Promised), a.StartAt.Compare(b.StartAt), byAge(a, b))
+		return cmp.Or(trueFirst(p.upcoming(b), p.upcoming(a)), trueFirst(a.Promised && !p.upcoming(a), b.Promised && !p.upcoming(b)),
+			a.StartAt.Compare(b.StartAt), byAge(a, b))
 	})
 	return first, rest
 }

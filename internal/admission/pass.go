@@ -16,6 +16,8 @@ type holder struct {
 	notice, minRun time.Duration
 	// gone is set while the planned ledger does not have it.
 	gone bool
+	// takenAt is when it is to go, if this pass made it a victim.
+	takenAt time.Time
 	// fresh is set when this pass gave it room, so that it cannot be a victim too.
 	fresh bool
 }
@@ -47,6 +49,8 @@ type pass struct {
 	pools    map[string]*pool
 	accounts int
 	holders  []holder
+	// allotted has the waiters that this pass gave room.
+	allotted []*holder
 	waiters  []waiter
 	charges  []charge
 
@@ -132,12 +136,23 @@ func (p *pass) seat(h *holder) {
 		p.planned.add(h.load)
 	}
 	for _, c := range h.load {
+		c.pool.longestNotice = max(c.pool.longestNotice, h.notice)
 		if h.Leaving {
 			c.pool.youngestLeaving = later(c.pool.youngestLeaving, h.AdmittedAt)
 		} else {
 			c.pool.holders = append(c.pool.holders, h)
 		}
 	}
+}
+
+// everyHolder yields the holders, and then the waiters given room so far.
+func (p *pass) everyHolder(yield func(*holder) bool) {
+	for i := range p.holders {
+		if !yield(&p.holders[i]) {
+			return
+		}
+	}
+	slices.Values(p.allotted)(yield)
 }
 
 // prepare drops the choices that could never fit, so that they hold up nobody.
@@ -213,7 +228,10 @@ func (p *pass) account(name, tenant string) *account {
 		if of == nil {
 			return nil
 		}
-		pl = &pool{Pool: of, index: len(p.pools), size: p.sizeOf(of), idle: idleTotals(of, p.Tenants), accounts: map[string]*account{}}
+		pl = &pool{
+			Pool: of, index: len(p.pools), size: p.sizeOf(of), longestNotice: of.Notice,
+			idle: idleTotals(of, p.Tenants), accounts: map[string]*account{},
+		}
 		p.pools[name] = pl
 	}
 	a := pl.accounts[tenant]

@@ -17,17 +17,17 @@ type obstacle struct {
 }
 
 func (p *pass) obstacle(w *waiter, ch choice) obstacle {
-	if w.Promised {
+	if w.Promised || w.booking() {
 		return obstacle{}
 	}
 	for _, c := range ch.load {
 		for _, b := range [...]*waiter{c.account.blocked, c.pool.blocked} {
-			if b != nil && !w.booking() && !p.passes(w, c, b) {
+			if b != nil && !p.passes(w, c, b) {
 				return obstacle{pool: c.pool, blocked: b, ownLimit: b.verdict.ownLimit}
 			}
 		}
 	}
-	return p.windowInTheWay(w, ch)
+	return p.windowInTheWay(w, ch.load)
 }
 
 // passes reports whether w cannot delay the blocked waiter by taking the charge.

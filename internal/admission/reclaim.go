@@ -10,26 +10,25 @@ import (
 // reclaim promises the waiter its first choice for which victims suffice.
 func (p *pass) reclaim(w *waiter, open []choice) bool {
 	for _, ch := range open {
-		s := p.newSearch(w, ch.load)
-		if !s.find() {
-			continue
+		if s := p.newSearch(w, ch.load); s.find() {
+			p.promise(w, ch, s.taken)
+			p.setAside(w, ch.load, true)
+			return true
 		}
-		var victims []Victim
-		for _, h := range s.taken {
-			if !s.endsInTime(h) {
-				victims = append(victims, Victim{h.ID, later(p.Now.Add(h.notice), w.StartAt)})
-			}
-			for _, c := range h.load {
-				c.pool.youngestLeaving = later(c.pool.youngestLeaving, h.AdmittedAt)
-			}
-		}
-		if victims != nil {
-			p.plan.Reclaim = append(p.plan.Reclaim, Reclaim{w.ID, w.coveredBy(ch), victims})
-		}
-		p.setAside(w, ch.load, w.Promised || victims != nil)
-		return true
 	}
 	return false
+}
+
+func (p *pass) promise(w *waiter, ch choice, taken []*holder) {
+	victims := make([]Victim, len(taken))
+	for i, h := range taken {
+		h.takenAt = later(p.Now.Add(h.notice), w.StartAt)
+		victims[i] = Victim{h.ID, h.takenAt}
+		for _, c := range h.load {
+			c.pool.youngestLeaving = later(c.pool.youngestLeaving, h.AdmittedAt)
+		}
+	}
+	p.plan.Reclaim = append(p.plan.Reclaim, Reclaim{w.ID, w.coveredBy(ch), victims})
 }
 
 // coveredBy returns the index of the choice and, in a race, those of the
@@ -78,9 +77,6 @@ func (p *pass) newSearch(w *waiter, ld load) search {
 
 // find takes a set of victims that suffices and has no spare member, or nothing.
 func (s *search) find() bool {
-	if s.asker.StartAt.After(s.Now) {
-		s.gatherEnding()
-	}
 	s.gather(s.borrowed, s.outranked, s.passed)
 	if s.planned.fits(s.load) {
 		s.spare()
@@ -165,14 +161,26 @@ func (s *search) passed(h *holder, mine, theirs charge) bool {
 
 // protected reports whether the holder cannot be a victim yet.
 func (s *search) protected(h *holder) bool {
-	if s.foresee || h.minRun == 0 && !h.fresh {
+	switch {
+	case s.foresee:
 		return false
+	case h.fresh:
+		return true
+	case s.upcoming(s.asker):
+		// One that ends before the booking has been counted out already.
+		return over(h.EndsAt, s.asker.StartAt) || h.protectedUntil().Add(h.notice).After(later(s.asker.StartAt, s.Now.Add(h.notice)))
 	}
 	s.wake(h.protectedUntil())
-	return h.fresh || h.protectedUntil().After(s.Now)
+	return h.protectedUntil().After(s.Now)
 }
 
-func (h *holder) protectedUntil() time.Time { return later(h.AdmittedAt, h.ReadyAt).Add(h.minRun) }
+// protectedUntil is the end of the holder's minRun.
+func (h *holder) protectedUntil() time.Time {
+	if h.minRun == 0 {
+		return h.AdmittedAt
+	}
+	return later(h.AdmittedAt, h.ReadyAt).Add(h.minRun)
+}
 
 // spare puts back every victim that is not needed, the last taken first.
 func (s *search) spare() {
@@ -192,7 +200,7 @@ func (s *search) spare() {
 func (s *search) justified() bool {
 	s.standing = s.planned.standing(s.contested)
 	return !slices.ContainsFunc(s.taken, func(h *holder) bool {
-		if h.Tenant == s.asker.Tenant || s.endsInTime(h) {
+		if h.Tenant == s.asker.Tenant {
 			return false
 		}
 		s.planned.add(h.load)
