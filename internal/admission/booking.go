@@ -60,9 +60,14 @@ func (p *pass) makeRoom(w *waiter) {
 		}
 	}
 	s := p.newSearch(w, ld)
-	found := s.find()
+	if s.goneBy = w.StartAt; !s.find() {
+		// A pass that comes late cannot cut a notice short, so the booking is late too.
+		s = p.newSearch(w, ld)
+		s.goneBy = p.Now.Add(ld.victimNotice())
+		s.find()
+	}
 	p.planned = present
-	if found && len(s.taken) > 0 {
+	if len(s.taken) > 0 {
 		for _, h := range s.taken {
 			p.planned.remove(h.load)
 		}

@@ -11,7 +11,7 @@ import (
 // forecastBudget bounds an estimate's work, in waiters and holders visited.
 // passCost is what a pass costs in those units before it visits any.
 const (
-	forecastBudget = 12_000
+	forecastBudget = 16_000
 	passCost       = 8
 )
 
@@ -43,24 +43,24 @@ func (s *Snapshot) forecast(wanted map[string]Explanation) map[string]time.Time 
 		}
 		if !p.plan.empty() {
 			future = *future.after(p.plan)
-		} else if !future.advance(p.plan.WakeAt) {
+		} else if !future.advance(s.Now, p.plan.WakeAt) {
 			break
 		}
 	}
 	return starts
 }
 
-// advance lets Google deliver as expected, or else moves on to the next time at
-// which anything happens. It reports whether anything is left to happen.
-func (s *Snapshot) advance(next time.Time) bool {
-	for i := range s.Holders {
-		h := &s.Holders[i]
-		if h.ReadyAt.IsZero() && !h.Leaving {
-			if h.ReadyAt = s.Now.Add(s.ExpectedWait[h.ID]); h.Duration > 0 {
-				h.EndsAt, next = sooner(h.EndsAt, h.ReadyAt.Add(h.Duration)), sooner(next, s.readyWake(h))
-			}
+// advance moves on to the next time at which anything happens, if there is one.
+// Expected waits were measured at origin.
+func (s *Snapshot) advance(origin, next time.Time) bool {
+	readyAt := func(h *capacity.Holder) time.Time {
+		if h.Leaving || !h.ReadyAt.IsZero() {
+			return time.Time{}
 		}
-		next = sooner(next, s.goneAt(h))
+		return later(origin, h.AdmittedAt).Add(s.ExpectedWait[h.ID])
+	}
+	for i := range s.Holders {
+		next = sooner(next, sooner(readyAt(&s.Holders[i]), s.goneAt(&s.Holders[i])))
 	}
 	for i := range s.Waiting {
 		if end := s.Waiting[i].EndBy; end.After(s.Now) {
@@ -70,21 +70,19 @@ func (s *Snapshot) advance(next time.Time) bool {
 	if next.IsZero() {
 		return false
 	}
+	for i := range s.Holders {
+		if h := &s.Holders[i]; over(readyAt(h), next) {
+			if h.ReadyAt = next; h.Duration > 0 {
+				h.EndsAt = sooner(h.EndsAt, next.Add(h.Duration))
+			}
+		}
+	}
 	s.Holders = slices.DeleteFunc(s.Holders, func(h capacity.Holder) bool { return over(s.goneAt(&h), next) })
 	s.Waiting = slices.DeleteFunc(s.Waiting, func(e Entry) bool {
 		return over(e.EndBy, next) || e.Held != nil && !slices.ContainsFunc(s.Holders, func(h capacity.Holder) bool { return h.ID == e.ID })
 	})
 	s.Now = next
 	return true
-}
-
-// readyWake is when the holder is ready, if its end becoming sure can let
-// something past a booking.
-func (s *Snapshot) readyWake(h *capacity.Holder) time.Time {
-	if slices.ContainsFunc(s.Waiting, func(e Entry) bool { return !e.StartAt.IsZero() }) {
-		return h.ReadyAt
-	}
-	return time.Time{}
 }
 
 // goneAt is when the holder's room is expected to be free; zero is never. One

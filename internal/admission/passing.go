@@ -35,7 +35,9 @@ func (p *pass) passes(w *waiter, c charge, blocked *waiter) bool {
 	if w.Tenant != blocked.Tenant && p.planned.guarantees(c) {
 		return true
 	}
-	if w.Reclaimable {
+	// Once overdue, it is not passed by what oneWay would stop it from taking back.
+	starves := blocked.overdue && blocked.Reclaimable && w.Priority > blocked.Priority && w.Tenant != blocked.Tenant
+	if w.Reclaimable && !starves {
 		// Under minRun, a stream of these would never all be free to take at once.
 		if c.pool.MinRun == 0 || !over(p.start(blocked), p.Now.Add(c.pool.MinRun-1)) {
 			return true

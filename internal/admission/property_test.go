@@ -324,7 +324,7 @@ func TestEstimatesEqualRealStartsWhenLeasesRunTheirLength(t *testing.T) {
 		for _, id := range ids {
 			e := explained[id]
 			if !e.EstimatedStart.Equal(w.all[id].startedAt) {
-				t.Fatalf("%s was to start at %s, and started at %s", id, e.EstimatedStart, w.all[id].startedAt)
+				t.Fatalf("%s was to start at %s, and started at %s, in\n%s", id, e.EstimatedStart, w.all[id].startedAt, w)
 			}
 			if e.Reason == "" || e.Message == "" || e.Position < 1 {
 				t.Fatalf("%s waits without saying why: %+v", id, e)

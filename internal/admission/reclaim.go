@@ -58,6 +58,8 @@ type search struct {
 	taken     []*holder
 	// foresee also takes those that can be victims only later.
 	foresee bool
+	// goneBy is when a coming booking's victims must have had their notice.
+	goneBy time.Time
 }
 
 // ground says whether a holder may be taken. mine is the asker's charge and
@@ -119,7 +121,25 @@ func (s *search) gather(grounds ...ground) {
 func (s *search) borrowed(h *holder, mine, theirs charge) bool {
 	used := s.planned.used(theirs.account)
 	return theirs.account != mine.account && used > theirs.Guaranteed &&
-		(s.standing.within || s.standing.share <= theirs.share(used-theirs.used))
+		(s.standing.within || s.standing.share <= theirs.share(used-theirs.used) && s.oneWay(h))
+}
+
+// oneWay keeps reclaiming from going round in circles. Shares move with every
+// reclaim, so alone they can lead back to where they began. In such a circle
+// every asker is reclaimable and every victim was admitted while it waited, so
+// between those two a fixed order must agree: priority, then size. Equals only
+// trade places, which brings shares closer each time.
+func (s *search) oneWay(h *holder) bool {
+	w := s.asker
+	return !w.Reclaimable || !h.AdmittedAt.After(w.QueuedAt) ||
+		h.Priority < w.Priority || h.Priority == w.Priority && h.load.size() <= s.load.size()
+}
+
+func (ld load) size() (units int64) {
+	for _, c := range ld {
+		units += c.used
+	}
+	return units
 }
 
 // outranked allows taking the asker's own of lower priority.
@@ -138,14 +158,14 @@ func (s *search) passed(h *holder, mine, theirs charge) bool {
 		return false
 	case w.booking() && !w.Reclaimable:
 		return true
-	case !h.QueuedAt.After(w.QueuedAt):
+	case !h.QueuedAt.After(w.QueuedAt) || !s.oneWay(h):
 		return false
 	}
 	share := theirs.share(used)
 	if w.Reclaimable {
 		// It cannot have passed unless it fitted where the asker did not. And
 		// there is no use in taking what could take the asker in turn.
-		couldAnswer := own && h.Priority > w.Priority || !own && share <= mine.share(s.planned.used(mine.account))
+		couldAnswer := !own && share <= mine.share(s.planned.used(mine.account))
 		if couldAnswer || theirs.used >= mine.used && !w.booking() {
 			return false
 		}
@@ -168,7 +188,8 @@ func (s *search) protected(h *holder) bool {
 		return true
 	case s.upcoming(s.asker):
 		// One that ends before the booking has been counted out already.
-		return over(h.EndsAt, s.asker.StartAt) || h.protectedUntil().Add(h.notice).After(later(s.asker.StartAt, s.Now.Add(h.notice)))
+		return over(h.EndsAt, s.asker.StartAt) || later(h.protectedUntil(), s.Now).Add(h.notice).After(s.goneBy) ||
+			h.protectedUntil().After(later(s.Now, s.asker.StartAt.Add(-h.notice)))
 	}
 	s.wake(h.protectedUntil())
 	return h.protectedUntil().After(s.Now)

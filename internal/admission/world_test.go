@@ -297,7 +297,7 @@ func (w *world) settle() (next time.Time) {
 			}
 		}
 	}
-	w.t.Fatalf("reclaiming does not stop")
+	w.t.Fatalf("reclaiming does not stop, in\n%s", w)
 	return next
 }
 

@@ -134,6 +134,7 @@ func (r *Request) Holder(pools Pools) (Holder, bool) {
 	h := Holder{
 		ID: r.ID, Tenant: r.Tenant, Priority: r.Ask.Priority, Demand: Demand{}, Reclaimable: r.Ask.Reclaimable,
 		Leaving: r.State == Releasing || !r.ReclaimAt.IsZero(), AdmittedAt: open[0].StartedAt, ReadyAt: r.ReadyAt,
+		QueuedAt: cmp.Or(r.QueuedAt, r.CreatedAt),
 	}
 	switch {
 	case r.State == Releasing && r.Ask.Protected && !r.Current().ReadyAt.IsZero():
