@@ -80,13 +80,13 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func wantClass(t testing.TB, err error, class capacity.FailureClass) *capacity.Failure {
+func wantClass(t testing.TB, err error, class capacity.FailureClass) capacity.Failure {
 	t.Helper()
 	failure, ok := errors.AsType[*capacity.Failure](err)
 	if !ok || failure == nil || failure.Class != class {
 		t.Fatalf("got %#v, want a failure of class %s", err, class)
 	}
-	return failure
+	return *failure
 }
 
 func newCloud(t testing.TB, o gcp.Options) *gcp.Cloud {
