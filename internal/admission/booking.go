@@ -50,7 +50,8 @@ func (p *pass) makeRoom(w *waiter) {
 	present := p.planned
 	p.planned = present.clone()
 	for h := range p.everyHolder {
-		if !h.gone && over(h.EndsAt, w.StartAt) {
+		// One that is only promised now can be taken by a later pass.
+		if !h.gone && (over(h.EndsAt, w.StartAt) || h.fresh && p.commitment(h, w.StartAt) == nil) {
 			p.planned.remove(h.load)
 		}
 	}

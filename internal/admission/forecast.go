@@ -11,7 +11,7 @@ import (
 // forecastBudget bounds an estimate's work, in waiters and holders visited.
 // passCost is what a pass costs in those units before it visits any.
 const (
-	forecastBudget = 16_000
+	forecastBudget = 6_000
 	passCost       = 8
 )
 

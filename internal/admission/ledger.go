@@ -39,6 +39,8 @@ type account struct {
 	index int
 	// blocked is the tenant's first waiter here that has to wait.
 	blocked *waiter
+	// lastClaim is its latest search for victims.
+	lastClaim claim
 	// tail is the last waiter so far while the tenant's order is built.
 	tail *waiter
 }

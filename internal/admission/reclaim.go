@@ -10,6 +10,9 @@ import (
 // reclaim promises the waiter its first choice for which victims suffice.
 func (p *pass) reclaim(w *waiter, open []choice) bool {
 	for _, ch := range open {
+		if p.repeatsFailure(w, ch.load) {
+			continue
+		}
 		if s := p.newSearch(w, ch.load); s.find() {
 			p.promise(w, ch, s.taken)
 			p.setAside(w, ch.load, true)
@@ -17,6 +20,27 @@ func (p *pass) reclaim(w *waiter, open []choice) bool {
 		}
 	}
 	return false
+}
+
+// claim is what decides a search for victims in one account.
+type claim struct {
+	used, firm int64
+	priority   int
+	overdue    bool
+	// allotted changes whenever the planned ledger does.
+	allotted int
+}
+
+// repeatsFailure reports whether the tenant's previous waiter searched in vain
+// for the same. A long queue is mostly such repeats.
+func (p *pass) repeatsFailure(w *waiter, ld load) bool {
+	if len(ld) != 1 || w.Held != nil || w.Promised || w.booking() {
+		return false
+	}
+	c := ld[0]
+	previous := c.lastClaim
+	c.lastClaim = claim{c.used, c.firm, w.Priority, w.overdue, len(p.allotted)}
+	return c.lastClaim == previous
 }
 
 func (p *pass) promise(w *waiter, ch choice, taken []*holder) {
@@ -120,8 +144,14 @@ func (s *search) gather(grounds ...ground) {
 // share compared is theirs after the loss, so that they cannot take it back.
 func (s *search) borrowed(h *holder, mine, theirs charge) bool {
 	used := s.planned.used(theirs.account)
-	return theirs.account != mine.account && used > theirs.Guaranteed &&
-		(s.standing.within || s.standing.share <= theirs.share(used-theirs.used) && s.oneWay(h))
+	switch {
+	case theirs.account == mine.account || used <= theirs.Guaranteed:
+		return false
+	case s.standing.within:
+		// Behind its own tenant's blocked request it could be that one's next victim.
+		return mine.blocked == nil || s.oneWay(h)
+	}
+	return s.standing.share <= theirs.share(used-theirs.used) && s.oneWay(h)
 }
 
 // oneWay keeps reclaiming from going round in circles. Shares move with every

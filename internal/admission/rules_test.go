@@ -29,7 +29,7 @@ func (w *world) allows(r *request, demand capacity.Demand, counts func(*request)
 		}
 		usage := w.usage(name, counts)
 		for _, other := range w.live {
-			if promises && other != r && other.promise != nil && other.StartAt.IsZero() {
+			if promises && other != r && other.promise != nil && other.StartAt.IsZero() && (other.hold == nil || staying(other)) {
 				usage[other.Tenant] = plus(usage[other.Tenant], other.demand(other.promise)[name]-other.Held[name], other.Reclaimable)
 			}
 		}
@@ -59,7 +59,7 @@ func (w *world) checkAdmission(r *request, demand capacity.Demand) {
 		w.t.Fatalf("%s overspends a pool or a share with %v", r.ID, demand)
 	}
 	if r.promise == nil && !w.allows(r, demand, staying, true) {
-		w.t.Fatalf("%s takes what is promised", r.ID)
+		w.t.Fatalf("%s takes what is promised, in\n%s", r.ID, w)
 	}
 	for name, amount := range demand {
 		if w.pools.Get(name).Paused && amount > r.Held[name] {
