@@ -214,6 +214,9 @@ func (p *pass) asHolder(w *waiter, ld load) *holder {
 		h.AdmittedAt, h.ReadyAt, h.notice, h.minRun = w.holder.AdmittedAt, w.holder.ReadyAt, w.holder.notice, w.holder.minRun
 	case !p.physical.fits(ld):
 		h.AdmittedAt = p.Now.Add(ld.victimNotice())
+		for _, c := range ld {
+			h.AdmittedAt = later(h.AdmittedAt, c.pool.clearAt)
+		}
 	}
 	return &h
 }

@@ -86,20 +86,12 @@ func (s *Snapshot) advance(origin, next time.Time) bool {
 }
 
 // goneAt is when the holder's room is expected to be free; zero is never. One
-// that is leaving goes at once unless its notice is still running.
+// that is leaving goes at once unless its notice, which ends at EndsAt, is running.
 func (s *Snapshot) goneAt(h *capacity.Holder) time.Time {
-	if !h.Leaving {
-		if h.EndsAt.IsZero() {
-			return h.EndsAt
-		}
-		return later(h.EndsAt, s.Now)
+	if !h.Leaving && h.EndsAt.IsZero() {
+		return time.Time{}
 	}
-	for name := range h.Demand {
-		if pl := s.Pools.Get(name); pl != nil && h.Reclaimable && over(h.EndsAt, s.Now.Add(pl.Notice)) {
-			return later(h.EndsAt, s.Now)
-		}
-	}
-	return s.Now
+	return later(h.EndsAt, s.Now)
 }
 
 // after returns the snapshot as it is once the plan has been stored.

@@ -24,12 +24,18 @@ type pool struct {
 	longestNotice time.Duration
 	// youngestLeaving is the latest admission among the leaving holders.
 	youngestLeaving time.Time
+	// clearAt is when the last of their notices runs out.
+	clearAt time.Time
 	// awaitedBy is the oldest waiter that needs only the leaving to go.
 	awaitedBy *waiter
 	// blocked is the waiter for which capacity is kept.
 	blocked *waiter
 	// closed is set when the next in its order may not have been read.
 	closed bool
+}
+
+func (pl *pool) noteLeaving(h *holder, at time.Time) {
+	pl.youngestLeaving, pl.clearAt = later(pl.youngestLeaving, h.AdmittedAt), later(pl.clearAt, at)
 }
 
 // account is one tenant in one pool.
@@ -39,6 +45,8 @@ type account struct {
 	index int
 	// blocked is the tenant's first waiter here that has to wait.
 	blocked *waiter
+	// topPriority is the highest among the tenant's waiters in the order.
+	topPriority int
 	// lastClaim is its latest search for victims.
 	lastClaim claim
 	// tail is the last waiter so far while the tenant's order is built.

@@ -20,7 +20,7 @@ func (l ledger) standing(ld load) standing {
 	s := standing{within: true, share: math.Inf(-1)}
 	for _, c := range ld {
 		s.within = s.within && l.guarantees(c)
-		s.share = max(s.share, c.account.share(l.used(c.account)+c.used))
+		s.share = max(s.share, c.share(l.used(c.account)+c.used))
 	}
 	return s
 }
@@ -128,7 +128,7 @@ func link(waiters []*waiter) (first []*waiter) {
 					c.tail.followers = append(c.tail.followers, w)
 					w.ahead++
 				}
-				c.tail = w
+				c.tail, c.topPriority = w, max(c.topPriority, w.Priority)
 			}
 		}
 		if w.ahead == 0 {

@@ -1,6 +1,7 @@
 package admission
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -138,7 +139,7 @@ func (p *pass) seat(h *holder) {
 	for _, c := range h.load {
 		c.pool.longestNotice = max(c.pool.longestNotice, h.notice)
 		if h.Leaving {
-			c.pool.youngestLeaving = later(c.pool.youngestLeaving, h.AdmittedAt)
+			c.pool.noteLeaving(h, p.goneAt(h.Holder))
 		} else {
 			c.pool.holders = append(c.pool.holders, h)
 		}
@@ -237,7 +238,7 @@ func (p *pass) account(name, tenant string) *account {
 	a := pl.accounts[tenant]
 	if a == nil {
 		share, _ := pl.ShareOf(tenant)
-		a = &account{Share: share, pool: pl, index: p.accounts}
+		a = &account{Share: share, pool: pl, index: p.accounts, topPriority: math.MinInt}
 		pl.accounts[tenant] = a
 		p.accounts++
 	}

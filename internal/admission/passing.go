@@ -21,7 +21,7 @@ func (p *pass) obstacle(w *waiter, ch choice) obstacle {
 		return obstacle{}
 	}
 	for _, c := range ch.load {
-		for _, b := range [...]*waiter{c.account.blocked, c.pool.blocked} {
+		for _, b := range [...]*waiter{c.blocked, c.pool.blocked} {
 			if b != nil && !p.passes(w, c, b) {
 				return obstacle{pool: c.pool, blocked: b, ownLimit: b.verdict.ownLimit}
 			}
@@ -84,8 +84,8 @@ func (p *pass) block(w *waiter, choices []choice) {
 		}
 	}
 	for _, c := range w.verdict.load {
-		if c.account.blocked == nil {
-			c.account.blocked = w
+		if c.blocked == nil {
+			c.blocked = w
 		}
 		if c.pool.blocked == nil && !w.verdict.ownLimit {
 			c.pool.blocked = w

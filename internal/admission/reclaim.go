@@ -49,7 +49,7 @@ func (p *pass) promise(w *waiter, ch choice, taken []*holder) {
 		h.takenAt = later(p.Now.Add(h.notice), w.StartAt)
 		victims[i] = Victim{h.ID, h.takenAt}
 		for _, c := range h.load {
-			c.pool.youngestLeaving = later(c.pool.youngestLeaving, h.AdmittedAt)
+			c.pool.noteLeaving(h, h.takenAt)
 		}
 	}
 	p.plan.Reclaim = append(p.plan.Reclaim, Reclaim{w.ID, w.coveredBy(ch), victims})
@@ -148,8 +148,8 @@ func (s *search) borrowed(h *holder, mine, theirs charge) bool {
 	case theirs.account == mine.account || used <= theirs.Guaranteed:
 		return false
 	case s.standing.within:
-		// Behind its own tenant's blocked request it could be that one's next victim.
-		return mine.blocked == nil || s.oneWay(h)
+		// Where another waiter of its tenant could take it next, a circle could start.
+		return mine.blocked == nil && mine.topPriority <= s.asker.Priority || s.oneWay(h)
 	}
 	return s.standing.share <= theirs.share(used-theirs.used) && s.oneWay(h)
 }
