@@ -76,6 +76,18 @@ func (p *pass) makeRoom(w *waiter) {
 	}
 }
 
+// neededAt is how long the waiter's victims may stay. For a coming booking that
+// is until the next one starts, since an earlier one may count on the same room.
+func (p *pass) neededAt(w *waiter) time.Time {
+	at := w.StartAt
+	for i := 0; i < len(p.waiters) && p.upcoming(w); i++ {
+		if other := &p.waiters[i]; p.upcoming(other) {
+			at = sooner(at, other.StartAt)
+		}
+	}
+	return at
+}
+
 // victimNotice is the longest notice that a victim in the load's pools may have.
 func (ld load) victimNotice() (notice time.Duration) {
 	for _, c := range ld {

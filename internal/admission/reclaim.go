@@ -46,7 +46,7 @@ func (p *pass) repeatsFailure(w *waiter, ld load) bool {
 func (p *pass) promise(w *waiter, ch choice, taken []*holder) {
 	victims := make([]Victim, len(taken))
 	for i, h := range taken {
-		h.takenAt = later(p.Now, h.protectedUntil()).Add(h.notice)
+		h.takenAt = later(later(p.Now, h.protectedUntil()).Add(h.notice), p.neededAt(w))
 		victims[i] = Victim{h.ID, h.takenAt}
 		for _, c := range h.load {
 			c.pool.noteLeaving(h, h.takenAt)
