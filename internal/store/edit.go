@@ -87,7 +87,7 @@ func (tx *Tx) rematch(ctx context.Context, before, after *Rules) error {
 // PutTenant creates or replaces a tenant.
 func (tx RulesTx) PutTenant(t *capacity.Tenant) { queued(tx.q.PutTenant(tx.ctx, t.Name, encode(t))) }
 
-// DeleteTenant deletes a tenant and its own policies.
+// DeleteTenant deletes a tenant with its policies, templates, members and robots.
 func (tx RulesTx) DeleteTenant(name string) { queued(tx.q.DeleteTenant(tx.ctx, name)) }
 
 // PutPool creates or replaces a pool.

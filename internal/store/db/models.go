@@ -6,6 +6,8 @@ package db
 
 import (
 	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
 )
 
 type Event struct {
@@ -22,6 +24,12 @@ type Event struct {
 	Subject     string
 }
 
+type Member struct {
+	Tenant  string
+	Subject string
+	Roles   []string
+}
+
 type PoolTotal struct {
 	Pool   string
 	Tenant string
@@ -32,4 +40,24 @@ type PoolTotal struct {
 type PoolUnmanaged struct {
 	Pool   string
 	Amount int64
+}
+
+type Template struct {
+	Tenant      string
+	Name        string
+	Description string
+	Request     []byte
+}
+
+type Token struct {
+	ID          string
+	Hash        []byte
+	Subject     string
+	Tenant      pgtype.Text
+	Description string
+	CreatedBy   string
+	Makers      []string
+	CreatedAt   time.Time
+	ExpiresAt   time.Time
+	LastUsedAt  *time.Time
 }

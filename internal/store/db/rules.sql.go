@@ -28,7 +28,8 @@ func (q *Queries) DeletePool(ctx context.Context, name string) error {
 }
 
 const deleteTenant = `-- name: DeleteTenant :exec
-WITH own AS (DELETE FROM policies WHERE tenant = $1) DELETE FROM tenants WHERE tenants.name = $1
+WITH own AS (DELETE FROM policies WHERE policies.tenant = $1), kept AS (DELETE FROM templates WHERE templates.tenant = $1)
+DELETE FROM tenants WHERE tenants.name = $1
 `
 
 func (q *Queries) DeleteTenant(ctx context.Context, name string) error {

@@ -25,7 +25,8 @@ UPDATE settings SET prices = $1;
 INSERT INTO tenants (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc;
 
 -- name: DeleteTenant :exec
-WITH own AS (DELETE FROM policies WHERE tenant = $1) DELETE FROM tenants WHERE tenants.name = $1;
+WITH own AS (DELETE FROM policies WHERE policies.tenant = $1), kept AS (DELETE FROM templates WHERE templates.tenant = $1)
+DELETE FROM tenants WHERE tenants.name = $1;
 
 -- name: PutPool :exec
 INSERT INTO pools (name, doc) VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET doc = excluded.doc;

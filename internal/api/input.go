@@ -1,0 +1,144 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"unicode/utf8"
+
+	"github.com/berth/berth"
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/tree"
+)
+
+const maxBody = 1 << 20
+
+var errTooLarge = capacity.Errorf(capacity.TooLarge, "The body is larger than 1 MiB; send less.")
+
+// readBody reads YAML if the Content-Type says so, and JSON otherwise. An empty body is {}.
+func readBody(w http.ResponseWriter, r *http.Request) (*tree.Node, error) {
+	if r.ContentLength > maxBody {
+		return nil, errTooLarge
+	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge
+	}
+	if err != nil {
+		return nil, capacity.Errorf(capacity.Malformed, "The body did not arrive whole; send it again.")
+	}
+	if len(bytes.TrimSpace(data)) == 0 {
+		return &tree.Node{Kind: tree.Object}, nil
+	}
+	format := tree.JSON
+	if mediaType, _, _ := strings.Cut(r.Header.Get("Content-Type"), ";"); strings.Contains(strings.ToLower(mediaType), "yaml") {
+		format = tree.YAML
+	}
+	return tree.Parse(data, format)
+}
+
+// input decodes the body. When it is false, the call has been answered.
+func input[T any](h *handlers, w http.ResponseWriter, r *http.Request) (in T, ok bool) {
+	body, err := readBody(w, r)
+	if err == nil {
+		err = body.Decode(&in)
+	}
+	if err != nil {
+		h.refuse(w, r, err)
+	}
+	return in, err == nil
+}
+
+// checkText refuses the bytes that PostgreSQL's text cannot hold, wherever outside the body they stand.
+func checkText(r *http.Request) error {
+	const remedy = "has a NUL or is not UTF-8; remove those bytes"
+	bad := func(text string) bool { return !utf8.ValidString(text) || strings.ContainsRune(text, 0) }
+	if bad(r.URL.Path) {
+		return capacity.Invalidf("path", remedy)
+	}
+	if bad(r.Header.Get("Idempotency-Key")) {
+		return capacity.Invalidf("Idempotency-Key", remedy)
+	}
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return capacity.Invalidf("query", "%.100v; percent-encode the values and join them with &", err)
+	}
+	for name, values := range query {
+		if bad(name) {
+			return capacity.Invalidf("query", remedy)
+		}
+		if slices.ContainsFunc(values, bad) {
+			return capacity.Invalidf(tree.Join("", name), remedy)
+		}
+	}
+	return nil
+}
+
+// checkQuery refuses a parameter that the operation does not have, so that a
+// misspelt dryRun is never taken for the real thing.
+func (h *handlers) checkQuery(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.RawQuery != "" && callerOf(r) != nil {
+			known := queryParameters()[r.Method+" "+routeOf(r)]
+			for _, name := range slices.Sorted(maps.Keys(r.URL.Query())) {
+				if slices.Contains(known, name) {
+					continue
+				}
+				remedy := "this call takes no query parameters; remove it"
+				if len(known) > 0 {
+					remedy = tree.Unknown(name, slices.Clone(known))
+				}
+				h.refuse(w, r, capacity.Invalidf(tree.Join("", name), "%s", remedy))
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// queryParameters lists those of each operation, by method and route.
+var queryParameters = sync.OnceValue(func() map[string][]string {
+	description, err := tree.Parse(berth.OpenAPI, tree.YAML)
+	if err != nil {
+		panic("openapi.yaml: " + err.Error())
+	}
+	names := map[string][]string{}
+	for _, route := range description.Member("paths").Items() {
+		for _, method := range methods {
+			own := route.Member(strings.ToLower(method)).Member("parameters")
+			for _, parameter := range slices.Concat(route.Member("parameters").Items(), own.Items()) {
+				if ref, shared := strings.CutPrefix(parameter.TextAt("$ref"), "#/"); shared {
+					parameter = description.At(strings.ReplaceAll(ref, "/", "."))
+				}
+				if key := method + " " + route.Key; parameter.TextAt("in") == "query" {
+					names[key] = append(names[key], parameter.TextAt("name"))
+				}
+			}
+		}
+	}
+	return names
+})
+
+// badParameter answers for the generated code when it cannot read a parameter.
+func (h *handlers) badParameter(w http.ResponseWriter, r *http.Request, err error) {
+	name, remedy := "query", "cannot be read; give it once, in the form that /openapi.yaml shows"
+	if invalid, ok := errors.AsType[*InvalidParamFormatError](err); ok {
+		name = invalid.ParamName
+	}
+	if repeated, ok := errors.AsType[*TooManyValuesForParamError](err); ok {
+		name = repeated.ParamName
+	}
+	switch name {
+	case "pageSize":
+		remedy = "must be one whole number, up to 500"
+	case "dryRun", "prune", "managed":
+		remedy = "must be true or false"
+	}
+	h.refuse(w, r, capacity.Invalidf(name, "%s", remedy))
+}

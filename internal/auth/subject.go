@@ -1,0 +1,49 @@
+package auth
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// BootstrapSubject is who the bootstrap token stands for. It is always an admin.
+const BootstrapSubject = "admin"
+
+const (
+	groupPrefix = "group:"
+	robotPrefix = "robot:"
+	maxSubject  = 254
+)
+
+var (
+	emailForm = regexp.MustCompile(`^[^\pC\pZ@:,;<>()"\\]+@[\pL\pN]([\pL\pN._-]*[\pL\pN])?$`)
+	groupForm = regexp.MustCompile(`^group:[^\pC\pZ]([^\pC]*[^\pC\pZ])?$`)
+	robotForm = regexp.MustCompile(`^robot:[a-z0-9][a-z0-9_-]{0,62}\.[a-z0-9][a-z0-9._-]{0,62}$`)
+)
+
+// ParseSubject returns the one spelling of a subject. Case matters only in the
+// name of a group, which is the identity provider's.
+func ParseSubject(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	switch lower := strings.ToLower(text); {
+	case len(text) > maxSubject:
+	case groupForm.MatchString(text):
+		return text, nil
+	case lower == BootstrapSubject || emailForm.MatchString(lower) || robotForm.MatchString(lower):
+		return lower, nil
+	}
+	return "", fmt.Errorf("%.100q is not a subject; write an e-mail address, group:NAME or robot:TENANT.NAME", text)
+}
+
+// IsGroup reports whether the subject is a group.
+func IsGroup(subject string) bool { return strings.HasPrefix(subject, groupPrefix) }
+
+// RobotTenant returns the tenant of a robot, and "" for any other subject.
+func RobotTenant(subject string) string {
+	name, robot := strings.CutPrefix(subject, robotPrefix)
+	if !robot {
+		return ""
+	}
+	tenant, _, _ := strings.Cut(name, ".")
+	return tenant
+}

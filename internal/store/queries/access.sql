@@ -1,0 +1,69 @@
+-- name: Grants :one
+SELECT rules_version,
+    EXISTS (SELECT 1 FROM admins WHERE subject = ANY(@subjects::text[])) AS admin,
+    (SELECT json_agg(m) FROM members m WHERE m.subject = ANY(@subjects::text[]))::json AS members
+FROM settings;
+
+-- name: Bearer :one
+SELECT sqlc.embed(t), (SELECT rules_version FROM settings)::bigint AS rules_version,
+    EXISTS (SELECT 1 FROM admins a WHERE a.subject = t.subject) AS admin,
+    (SELECT json_agg(m) FROM members m WHERE m.subject = t.subject)::json AS members
+FROM tokens t WHERE t.hash = $1;
+
+-- name: Members :many
+SELECT * FROM members WHERE tenant = @tenant AND subject > @after ORDER BY subject LIMIT @most;
+
+-- name: Member :one
+SELECT * FROM members WHERE tenant = $1 AND subject = $2;
+
+-- name: AllMembers :many
+SELECT * FROM members ORDER BY tenant, subject;
+
+-- name: PutMember :exec
+INSERT INTO members (tenant, subject, roles) VALUES ($1, $2, $3)
+ON CONFLICT (tenant, subject) DO UPDATE SET roles = excluded.roles;
+
+-- name: DeleteMember :exec
+DELETE FROM members WHERE tenant = $1 AND subject = $2;
+
+-- name: Admins :many
+SELECT subject FROM admins ORDER BY subject;
+
+-- name: PutAdmin :exec
+INSERT INTO admins (subject) VALUES ($1) ON CONFLICT DO NOTHING;
+
+-- name: DeleteAdmin :exec
+DELETE FROM admins WHERE subject = $1;
+
+-- name: InsertToken :exec
+INSERT INTO tokens (id, hash, subject, tenant, description, created_by, makers, created_at, expires_at)
+VALUES (@id, @hash, @subject, nullif(@tenant::text, ''), @description, @created_by, @makers, @created_at, @expires_at);
+
+-- name: Token :one
+SELECT * FROM tokens WHERE id = $1;
+
+-- name: Tokens :many
+SELECT * FROM tokens
+WHERE id > @after AND @subject::text IN ('', subject)
+    AND (@everyone::boolean OR subject = @own OR tenant = ANY(@robots_of::text[]))
+ORDER BY id LIMIT @most;
+
+-- name: TokensOfLeaver :many
+SELECT * FROM tokens WHERE subject = @subject OR tenant IS NOT NULL AND created_by = @subject ORDER BY id;
+
+-- name: TouchToken :exec
+UPDATE tokens SET last_used_at = @now::timestamptz WHERE id = (
+    SELECT t.id FROM tokens t WHERE t.id = @id AND (t.last_used_at IS NULL OR t.last_used_at < @stale::timestamptz)
+    FOR NO KEY UPDATE SKIP LOCKED);
+
+-- name: DeleteToken :exec
+DELETE FROM tokens WHERE id = $1;
+
+-- name: RetireHistory :exec
+WITH moved AS (UPDATE requests SET tenant = @retired WHERE requests.tenant = @tenant RETURNING id),
+    s AS (UPDATE statuses SET tenant = @retired WHERE statuses.tenant = @tenant),
+    l AS (UPDATE request_labels SET tenant = @retired WHERE request_id IN (SELECT id FROM moved)),
+    a AS (UPDATE attempts SET tenant = @retired WHERE request_id IN (SELECT id FROM moved)),
+    c AS (UPDATE charges SET tenant = @retired WHERE charges.tenant = @tenant),
+    k AS (DELETE FROM idempotency_keys WHERE idempotency_keys.tenant = @tenant AND EXISTS (SELECT 1 FROM moved))
+UPDATE events SET tenant = @retired WHERE events.tenant = @tenant;

@@ -1,0 +1,102 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/store/db"
+)
+
+// Token is what is kept of a bearer token, which is never its secret.
+type Token struct {
+	ID      string
+	Subject string
+	// Tenant is set for a robot's token.
+	Tenant      string
+	Description string
+	CreatedBy   string
+	// Makers are all but the subject who made it, or made a token that did.
+	Makers    []string
+	CreatedAt time.Time
+	ExpiresAt time.Time
+	// LastUsedAt may lag by a few minutes. It is zero before the first use.
+	LastUsedAt time.Time
+}
+
+func tokenOf(row db.Token) Token {
+	token := Token{
+		ID: row.ID, Subject: row.Subject, Tenant: row.Tenant.String, Description: row.Description,
+		CreatedBy: row.CreatedBy, Makers: row.Makers, CreatedAt: row.CreatedAt.UTC(), ExpiresAt: row.ExpiresAt.UTC(),
+	}
+	if row.LastUsedAt != nil {
+		token.LastUsedAt = row.LastUsedAt.UTC()
+	}
+	return token
+}
+
+// Bearer reads the token with that hash, or nil, and its subject's grants in one query.
+func (r reader) Bearer(ctx context.Context, hash []byte) (*Token, Grants, error) {
+	row, err := ifFound(r.q.Bearer(ctx, hash))
+	if row == nil {
+		return nil, Grants{}, err
+	}
+	grants, err := grantsOf(row.RulesVersion, row.Admin, row.Members)
+	return new(tokenOf(row.Token)), grants, err
+}
+
+// touchGap keeps a busy token from costing a write for each call.
+const touchGap = 5 * time.Minute
+
+// TouchToken notes that the token is in use.
+func (s *Store) TouchToken(ctx context.Context, token *Token) error {
+	now := s.Now()
+	if now.Sub(token.LastUsedAt) <= touchGap {
+		return nil
+	}
+	return s.q.TouchToken(ctx, now, token.ID, now.Add(-touchGap))
+}
+
+// Token returns the token with that id, or nil.
+func (r reader) Token(ctx context.Context, id string) (*Token, error) {
+	row, err := r.q.Token(ctx, id)
+	return ifFound(tokenOf(row), err)
+}
+
+// TokenFilter chooses a page of tokens.
+type TokenFilter struct {
+	// Own and RobotsOf choose one subject's tokens and those of some tenants'
+	// robots, unless Everyone is set.
+	Own      string
+	RobotsOf []string
+	Everyone bool
+	// Subject narrows the choice, unless it is empty.
+	Subject string
+	// After is the last id of the page before.
+	After string
+	Limit int
+}
+
+// Tokens returns a page of tokens, oldest first.
+func (r reader) Tokens(ctx context.Context, f TokenFilter) ([]Token, error) {
+	rows, err := r.q.Tokens(ctx, db.TokensParams{
+		After: f.After, Subject: f.Subject, Everyone: f.Everyone, Own: f.Own, RobotsOf: f.RobotsOf, Most: int32(f.Limit),
+	})
+	return fromRows(rows, tokenOf), err
+}
+
+// TokensOfLeaver returns the subject's tokens, and those that it made for robots.
+func (r reader) TokensOfLeaver(ctx context.Context, subject string) ([]Token, error) {
+	rows, err := r.q.TokensOfLeaver(ctx, subject)
+	return fromRows(rows, tokenOf), err
+}
+
+// InsertToken stores a token under the hash of its secret.
+func (tx *Tx) InsertToken(t Token, hash []byte) {
+	queued(tx.q.InsertToken(tx.ctx, db.InsertTokenParams{
+		ID: t.ID, Hash: hash, Subject: t.Subject, Tenant: t.Tenant, Description: t.Description, CreatedBy: t.CreatedBy,
+		Makers: append([]string{}, t.Makers...), CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt,
+	}))
+}
+
+// DeleteToken revokes a token.
+func (tx *Tx) DeleteToken(id string) { queued(tx.q.DeleteToken(tx.ctx, id)) }
