@@ -105,3 +105,15 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, value any)
 	_, _ = body.WriteTo(w)
 	return nil
 }
+
+// answerStored answers a GET or a PUT of something that has a version.
+func answerStored[T any](h *handlers, w http.ResponseWriter, r *http.Request, stored broker.Stored[T], err error) {
+	status := http.StatusOK
+	if stored.Created {
+		status = http.StatusCreated
+	}
+	if err == nil {
+		w.Header().Set("ETag", stored.ETag)
+	}
+	h.answer(w, r, status, stored.Value, err)
+}

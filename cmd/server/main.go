@@ -1,0 +1,55 @@
+// Command server runs Berth's API and worker, and the tools that go with them.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"reflect"
+	"syscall"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/server"
+)
+
+type commands struct {
+	Serve     serveCommand     `cmd:"" help:"Run the API and the worker."`
+	Simulator simulatorCommand `cmd:"" help:"Run the Google Cloud simulator alone."`
+	Migrate   migrateCommand   `cmd:"" help:"Bring the database's schema up to date, and exit."`
+	Version   kong.VersionFlag `help:"Print the version, and exit."`
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+	dropEmptyVariables()
+	parser := newParser(ctx, &commands{})
+	command, err := parser.Parse(os.Args[1:])
+	parser.FatalIfErrorf(err)
+	parser.FatalIfErrorf(command.Run())
+}
+
+func newParser(ctx context.Context, into *commands) *kong.Kong {
+	return kong.Must(into,
+		kong.Name("server"),
+		kong.Description("Berth shares scarce Google Cloud capacity among teams."),
+		kong.Vars{"version": server.Version()},
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(readDuration)),
+	)
+}
+
+// readDuration spells durations as the API does, with days.
+func readDuration(ctx *kong.DecodeContext, into reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
+		return err
+	}
+	duration, err := capacity.ParseDuration(text)
+	into.SetInt(int64(duration))
+	return err
+}

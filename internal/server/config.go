@@ -1,0 +1,121 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The parts that a replica can play.
+const (
+	RoleAPI    = "api"
+	RoleWorker = "worker"
+)
+
+const minAdminToken = 32
+
+// Config is every setting of a replica. The tags make each a flag and an
+// environment variable; Start fills in no defaults.
+type Config struct {
+	DatabaseURL   string        `name:"database-url" env:"BERTH_DATABASE_URL" placeholder:"URL" help:"PostgreSQL 15 or later."`
+	Listen        string        `env:"BERTH_LISTEN" default:"127.0.0.1:8080" help:"The address of the API and the portal."`
+	MetricsListen string        `env:"BERTH_METRICS_LISTEN" placeholder:"ADDR" help:"The address of /metrics, which names tenants. Off by default."`
+	Roles         []string      `env:"BERTH_ROLES" default:"api,worker" help:"What this replica does: api, worker or both."`
+	Migrate       bool          `env:"BERTH_MIGRATE" default:"true" help:"Apply migrations first. On by default."`
+	AdminToken    string        `env:"BERTH_ADMIN_TOKEN" placeholder:"TOKEN" help:"The bootstrap token of the subject admin; 32 characters or more."`
+	GCPEndpoint   string        `name:"gcp-endpoint" env:"BERTH_GCP_ENDPOINT" placeholder:"URL" help:"One base URL for all Google APIs. When set, no credential is looked up."`
+	GCPRate       *float64      `name:"gcp-rate" env:"BERTH_GCP_RATE" placeholder:"N" help:"Calls a second per project and API, divided among the replicas; 0 is unlimited. By default each API stays within Google's quota."`
+	WatchInterval time.Duration `env:"BERTH_WATCH_INTERVAL" default:"30s" help:"The longest time before a change at Google is seen. A short one spends Google's read quota."`
+	RetryMax      time.Duration `env:"BERTH_RETRY_MAX" default:"5m" help:"The longest back-off of any retry."`
+	Settle        time.Duration `env:"BERTH_SETTLE" default:"2m" help:"How long a call that Google never answered may still take effect. Too short a time frees names and quota early."`
+	RateLimit     int           `env:"BERTH_RATE_LIMIT" default:"100" help:"Calls a second per caller and replica; 0 is unlimited."`
+	MaxCalls      int           `env:"BERTH_MAX_CALLS" default:"1024" help:"Calls under way before more get 503. Long polls and streams do not count."`
+	CORSOrigins   []string      `name:"cors-origins" env:"BERTH_CORS_ORIGINS" placeholder:"ORIGIN" help:"The origins of other portals, such as https://portal.example.com."`
+	DrainDelay    time.Duration `env:"BERTH_DRAIN_DELAY" default:"0s" help:"How long to keep serving after /readyz starts to fail, for a load balancer to notice."`
+	Logging       `embed:""`
+
+	// Log replaces the logger that Logging describes.
+	Log *slog.Logger `kong:"-"`
+	// DatabaseTimeout is that of api.Options, and AroundCommit that of store.Options. Tests set them.
+	DatabaseTimeout time.Duration                   `kong:"-"`
+	AroundCommit    func(commit func() error) error `kong:"-"`
+}
+
+// Logging says what is logged, and how.
+type Logging struct {
+	LogLevel  slog.Level `env:"BERTH_LOG_LEVEL" default:"info" help:"debug, info, warn or error. Calls that succeed are logged at debug."`
+	LogFormat string     `env:"BERTH_LOG_FORMAT" default:"json" enum:"json,text" help:"json or text."`
+}
+
+// Logger returns a logger that writes to w.
+func (l Logging) Logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: l.LogLevel}
+	if l.LogFormat == "text" {
+		return slog.New(slog.NewTextHandler(w, options))
+	}
+	return slog.New(slog.NewJSONHandler(w, options))
+}
+
+func (c *Config) plays(role string) bool { return slices.Contains(c.Roles, role) }
+
+// tidy undoes what files and shells add: a secret's last newline, the space
+// after a comma, an origin's last slash.
+func (c *Config) tidy() {
+	c.DatabaseURL, c.AdminToken = strings.TrimSpace(c.DatabaseURL), strings.TrimSpace(c.AdminToken)
+	c.Roles, c.CORSOrigins = slices.Clone(c.Roles), slices.Clone(c.CORSOrigins)
+	for i, role := range c.Roles {
+		c.Roles[i] = strings.TrimSpace(role)
+	}
+	for i, origin := range c.CORSOrigins {
+		c.CORSOrigins[i] = strings.TrimSuffix(strings.TrimSpace(origin), "/")
+	}
+}
+
+// check names every bad setting. It never quotes one that may hold a secret.
+func (c *Config) check() error {
+	var wrong []error
+	need := func(ok bool, flag, format string, args ...any) {
+		if !ok {
+			variable := "BERTH_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
+			wrong = append(wrong, fmt.Errorf("%s (--%s) %s", variable, flag, fmt.Sprintf(format, args...)))
+		}
+	}
+	need(c.DatabaseURL != "", "database-url", "is not set; write postgres://USER:PASSWORD@HOST/DATABASE, or try `server dev`")
+	need(isAddress(c.Listen), "listen", "is %q; write HOST:PORT, such as 127.0.0.1:8080 or :8080", c.Listen)
+	need(c.MetricsListen == "" || isAddress(c.MetricsListen), "metrics-listen", "is %q; write HOST:PORT, such as 127.0.0.1:9090", c.MetricsListen)
+	unknownRole := slices.ContainsFunc(c.Roles, func(role string) bool { return role != RoleAPI && role != RoleWorker })
+	need(len(c.Roles) > 0 && !unknownRole, "roles", "is %q; write api, worker or api,worker", strings.Join(c.Roles, ","))
+	need(c.AdminToken == "" || len(c.AdminToken) >= minAdminToken, "admin-token", "has %d characters and needs %d; make one with `openssl rand -hex 32`", len(c.AdminToken), minAdminToken)
+	need(c.GCPEndpoint == "" || webURL(c.GCPEndpoint) != nil, "gcp-endpoint", "is not a URL; write one such as http://127.0.0.1:8090, or leave it out for Google")
+	need(c.GCPRate == nil || *c.GCPRate >= 0 && !math.IsInf(*c.GCPRate, 0), "gcp-rate", "must be a number of calls a second, or 0 for unlimited")
+	need(c.WatchInterval > 0, "watch-interval", "must be above zero, such as 30s")
+	need(c.RetryMax > 0, "retry-max", "must be above zero, such as 5m")
+	need(c.Settle >= 0, "settle", "is negative; write a time such as 2m")
+	need(c.RateLimit >= 0, "rate-limit", "is negative; write a number of calls a second, or 0 for unlimited")
+	need(c.MaxCalls > 0, "max-calls", "must be above zero, such as 1024")
+	for _, origin := range c.CORSOrigins {
+		u := webURL(origin)
+		need(origin == "*" || u != nil && strings.EqualFold(origin, u.Scheme+"://"+u.Host), "cors-origins", "has %q; write origins with no path, such as https://portal.example.com", origin)
+	}
+	return errors.Join(wrong...)
+}
+
+func isAddress(address string) bool {
+	_, port, err := net.SplitHostPort(address)
+	return err == nil && port != ""
+}
+
+func webURL(text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil
+	}
+	return u
+}

@@ -1,0 +1,208 @@
+// Package server is one replica of Berth as a value: it wires the store, the
+// cloud, the API and the worker together, and starts and stops them in order.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/berth/berth/internal/api"
+	"github.com/berth/berth/internal/auth"
+	"github.com/berth/berth/internal/broker"
+	"github.com/berth/berth/internal/gcp"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/migrations"
+)
+
+// stopTimeout is within the 30 seconds that Kubernetes gives by default.
+const stopTimeout = 25 * time.Second
+
+// Server is a running replica.
+type Server struct {
+	config   Config
+	log      *slog.Logger
+	registry *prometheus.Registry
+	store    *store.Store
+	cloud    *gcp.Cloud
+	api      *api.API
+	// front serves the API, and metrics /metrics if it is asked for.
+	front, metrics *listener
+	// work is what acts on requests. It stops before hints, which it relies on.
+	work, hints loops
+	failed      chan error
+
+	stopOnce sync.Once
+	stopped  error
+}
+
+// Start migrates the database and starts a replica. The context bounds only the start.
+func Start(ctx context.Context, config Config) (*Server, error) {
+	config.tidy()
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	s := &Server{config: config, log: config.Log, registry: prometheus.NewRegistry(), failed: make(chan error, 2)}
+	if s.log == nil {
+		s.log = config.Logger(os.Stderr)
+	}
+	if err := s.start(ctx); err != nil {
+		return nil, errors.Join(err, s.Stop(context.WithoutCancel(ctx)))
+	}
+	s.log.InfoContext(ctx, "serving", "url", s.URL(), "roles", config.Roles, "version", Version())
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context) (err error) {
+	config := &s.config
+	if config.Migrate {
+		if err := migrations.Up(ctx, config.DatabaseURL); err != nil {
+			return err
+		}
+	}
+	if s.store, err = store.Open(context.WithoutCancel(ctx), config.DatabaseURL, store.Options{Log: s.log, AroundCommit: config.AroundCommit}); err != nil {
+		return err
+	}
+	if s.cloud, err = gcp.New(ctx, gcp.Options{Endpoint: config.GCPEndpoint, Rate: config.GCPRate, RetryMax: config.RetryMax, Registerer: s.registry}); err != nil {
+		return err
+	}
+	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.api = api.New(broker.New(s.store, s.cloud, s.log), auth.New(s.store, auth.Options{AdminToken: config.AdminToken}), api.Options{
+		Log: s.log, Registerer: s.registry, RateLimit: config.RateLimit, CORSOrigins: config.CORSOrigins,
+		MaxCalls: config.MaxCalls, DatabaseTimeout: config.DatabaseTimeout, ProbesOnly: !config.plays(RoleAPI),
+	})
+	if config.MetricsListen != "" {
+		routes := http.NewServeMux()
+		routes.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+		if s.metrics, err = s.listen(ctx, config.MetricsListen, routes); err != nil {
+			return fmt.Errorf("BERTH_METRICS_LISTEN (--metrics-listen): %w", err)
+		}
+	}
+	if s.front, err = s.listen(ctx, config.Listen, s.api); err != nil {
+		return fmt.Errorf("BERTH_LISTEN (--listen): %w", err)
+	}
+	s.hints.start(ctx, s.store.Run)
+	return nil
+}
+
+// URL is the address of the API, with no last slash.
+func (s *Server) URL() string { return s.front.url }
+
+// MetricsURL is the address of /metrics, or "" if that is off.
+func (s *Server) MetricsURL() string {
+	if s.metrics == nil {
+		return ""
+	}
+	return s.metrics.url + "/metrics"
+}
+
+// Wait serves until ctx ends or a listener fails, and then stops.
+func (s *Server) Wait(ctx context.Context) (err error) {
+	select {
+	case <-ctx.Done():
+	case err = <-s.failed:
+	}
+	s.log.InfoContext(ctx, "stopping")
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.DrainDelay+stopTimeout)
+	defer cancel()
+	return errors.Join(err, s.Stop(ctx))
+}
+
+// Stop fails readiness, ends long polls and streams, lets the other calls
+// finish, and then lets the worker commit the steps under way. What ctx cuts
+// short is taken over by another replica. It may be called twice.
+func (s *Server) Stop(ctx context.Context) error {
+	s.stopOnce.Do(func() {
+		if s.front != nil {
+			s.api.Drain()
+			select {
+			case <-time.After(s.config.DrainDelay):
+			case <-ctx.Done():
+			}
+		}
+		s.stopped = errors.Join(s.front.stop(ctx), s.work.stop(ctx), s.hints.stop(ctx), s.metrics.stop(ctx))
+		if s.cloud != nil {
+			s.stopped = errors.Join(s.stopped, s.cloud.Close())
+		}
+		if s.store != nil {
+			s.stopped = errors.Join(s.stopped, within(ctx, s.store.Close))
+		}
+	})
+	return s.stopped
+}
+
+type listener struct {
+	server *http.Server
+	url    string
+}
+
+func (s *Server) listen(ctx context.Context, address string, handler http.Handler) (*listener, error) {
+	socket, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	// A WriteTimeout would cut streams off; they set their own deadlines.
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10,
+		// Longer than Google's load balancers keep a connection, so that they close it first.
+		IdleTimeout: 620 * time.Second,
+		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		if err := server.Serve(socket); !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- err
+		}
+	}()
+	return &listener{server: server, url: "http://" + socket.Addr().String()}, nil
+}
+
+func (l *listener) stop(ctx context.Context) error {
+	if l == nil {
+		return nil
+	}
+	if err := l.server.Shutdown(ctx); err != nil {
+		return errors.Join(fmt.Errorf("calls to %s were cut short: %w", l.url, err), l.server.Close())
+	}
+	return nil
+}
+
+// loops are background functions that stop together.
+type loops struct {
+	cancels []context.CancelFunc
+	running sync.WaitGroup
+}
+
+func (l *loops) start(ctx context.Context, run func(context.Context)) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	l.cancels = append(l.cancels, cancel)
+	l.running.Go(func() { run(ctx) })
+}
+
+func (l *loops) stop(ctx context.Context) error {
+	for _, cancel := range l.cancels {
+		cancel()
+	}
+	return within(ctx, l.running.Wait)
+}
+
+// within waits for fn, which takes no context, until ctx ends.
+func within(ctx context.Context, fn func()) error {
+	done := make(chan struct{})
+	go func() { defer close(done); fn() }()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("stopped with work under way: %w", ctx.Err())
+	}
+}
