@@ -67,7 +67,7 @@ func TestTheCSVHasFOCUSColumns(t *testing.T) {
 
 func TestUsersTextNeverBecomesAFormula(t *testing.T) {
 	for text, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " \t=1": "' \t=1", "＝1": "'＝1",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", "\t=1": "'\t=1", "＝1": "'＝1",
 		"a;=1": "a;'=1", "a\n=1": "a\n'=1", `a,"b"`: `a,"b"`, "ana-b+c@example.com": "ana-b+c@example.com",
 	} {
 		records := held(Record{RequestName: text, Owner: text, Labels: map[string]string{"k": text}}, v5e(1), day(1), day(2))

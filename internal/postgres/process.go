@@ -94,18 +94,18 @@ func (p *process) exited() bool {
 	}
 }
 
-// end signals the process and waits for it. One that outlasts the patience is killed.
-func (p *process) end(signal syscall.Signal, patience time.Duration) error {
+// end signals the process and waits for it. One that outlasts stopTimeout is killed.
+func (p *process) end(signal syscall.Signal) error {
 	if err := p.cmd.Process.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 		return fmt.Errorf("signal PostgreSQL: %w", err)
 	}
 	select {
 	case <-p.done:
 		return nil
-	case <-time.After(patience):
+	case <-time.After(stopTimeout):
 		_ = p.cmd.Process.Kill()
 		<-p.done
-		return fmt.Errorf("PostgreSQL did not stop within %s and was killed", patience)
+		return fmt.Errorf("PostgreSQL did not stop within %s and was killed", stopTimeout)
 	}
 }
 

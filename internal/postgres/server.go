@@ -149,7 +149,7 @@ func (s *Server) halt(signal syscall.Signal) error {
 		return nil
 	}
 	s.process = nil
-	return running.end(signal, stopTimeout)
+	return running.end(signal)
 }
 
 // launch starts the server on the wanted port, or on any free one for 0, and
@@ -205,9 +205,9 @@ func (s *Server) launchAt(ctx context.Context, port int) error {
 			return fmt.Errorf("PostgreSQL did not start:\n%s", p.output())
 		case refusal != nil && refusal.Code == "28P01" && strings.Contains(p.output(), "password authentication failed"):
 			return errors.Join(fmt.Errorf("%s is not the password of the data beside it; put the right one back, or remove %s to start afresh",
-				s.home.passwordFile(), s.home.dir), p.end(syscall.SIGINT, stopTimeout))
+				s.home.passwordFile(), s.home.dir), p.end(syscall.SIGINT))
 		case !pause(ctx, 10*time.Millisecond):
-			return errors.Join(fmt.Errorf("wait for PostgreSQL: %w\n%s", ctx.Err(), p.output()), p.end(syscall.SIGQUIT, stopTimeout))
+			return errors.Join(fmt.Errorf("wait for PostgreSQL: %w\n%s", ctx.Err(), p.output()), p.end(syscall.SIGQUIT))
 		}
 	}
 }
@@ -235,7 +235,7 @@ func (s *Server) initialize(ctx context.Context) error {
 	}
 	select {
 	case <-ctx.Done():
-		return errors.Join(ctx.Err(), p.end(syscall.SIGINT, stopTimeout))
+		return errors.Join(ctx.Err(), p.end(syscall.SIGINT))
 	case <-p.done:
 	}
 	if p.err != nil {
