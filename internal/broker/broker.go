@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/gcp"
@@ -25,11 +27,13 @@ type Broker struct {
 	store *store.Store
 	cloud *gcp.Cloud
 	log   *slog.Logger
+	// explanations rations the reading of queues for the answers to changes.
+	explanations *rate.Limiter
 }
 
 // New returns a Broker.
 func New(s *store.Store, cloud *gcp.Cloud, log *slog.Logger) *Broker {
-	return &Broker{store: s, cloud: cloud, log: log}
+	return &Broker{store: s, cloud: cloud, log: log, explanations: rate.NewLimiter(explanationsPerSecond, 2*explanationsPerSecond)}
 }
 
 // Ping checks that the database answers.
