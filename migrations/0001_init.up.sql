@@ -161,12 +161,11 @@ CREATE TABLE wakeups (
     due_at timestamptz NOT NULL
 ) WITH (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 1000);
 
--- Periodic work that one replica at a time does, such as listing one place.
+-- Periodic work, such as listing one place, that one replica takes each time it
+-- is due. It is harmless to repeat, so it needs no lease.
 CREATE TABLE chores (
-    name        text COLLATE "C" PRIMARY KEY,
-    due_at      timestamptz NOT NULL,
-    epoch       bigint NOT NULL DEFAULT 0,
-    lease_until timestamptz
+    name   text COLLATE "C" PRIMARY KEY,
+    due_at timestamptz NOT NULL
 );
 
 CREATE TABLE replicas (

@@ -179,6 +179,11 @@ func (r *Request) TimeOut(by Cause) {
 	}
 }
 
+// Overdue reports whether its end or its wait timeout has come.
+func (r *Request) Overdue(now time.Time) bool {
+	return due(earliest(r.ExpiresAt(), r.waitDeadline()), now)
+}
+
 func (r *Request) waitDeadline() time.Time {
 	if r.State != PendingApproval && r.State != Queued && r.State != Provisioning {
 		return time.Time{}

@@ -20,14 +20,9 @@ func (s *Store) EditRules(ctx context.Context, fn func(RulesTx) error) error {
 		tx.editing = true
 		tx.LockAdmission()
 		queued(tx.q.Lock(ctx, lockRules, ""))
-		version, err := tx.q.RulesVersion(ctx)
-		if err == nil && version != tx.Rules.Version {
-			tx.Rules, err = tx.loadRules(ctx, tx.Rules)
-		}
-		if err != nil {
+		if err := tx.refreshRules(ctx); err != nil {
 			return err
 		}
-		tx.Now = s.Now()
 		if err := fn(RulesTx{tx}); err != nil {
 			return err
 		}

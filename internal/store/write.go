@@ -104,6 +104,12 @@ func (tx *Tx) writeAttempt(rec *record, a *capacity.Attempt, row attemptRow) {
 	rec.attempts[a.Number] = row
 	number := int32(a.Number) //nolint:gosec // Attempts are seconds apart.
 	if !exists {
+		if a.Imported {
+			// What an admin has adopted is no longer anyone's late arrival.
+			queued(tx.q.ForgetAbandoned(tx.ctx, db.ForgetAbandonedParams{
+				Project: rec.Project, Kind: string(rec.Kind), Location: a.Location, Name: rec.Name,
+			}))
+		}
 		queued(tx.q.InsertAttempt(tx.ctx, db.InsertAttemptParams{
 			RequestID: rec.ID, Number: number, Tenant: rec.Tenant, Kind: string(rec.Kind), Project: rec.Project,
 			Location: a.Location, Name: rec.Name, Digest: row.Digest, Doc: row.Doc, Spec: row.Spec, Resource: row.Resource,

@@ -42,6 +42,15 @@ type PoolUnmanaged struct {
 	Amount int64
 }
 
+type Sighting struct {
+	Accelerator string
+	Location    string
+	ReadyAt     *time.Time
+	WaitMs      int64
+	StockoutAt  *time.Time
+	Stockouts   int64
+}
+
 type Template struct {
 	Tenant      string
 	Name        string
