@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/berth/berth/internal/portal"
 )
 
 // The parts that a replica can play.
@@ -41,6 +43,8 @@ type Config struct {
 	DrainDelay    time.Duration `env:"BERTH_DRAIN_DELAY" default:"0s" help:"How long to keep serving after /readyz starts to fail, for a load balancer to notice."`
 	Logging       `embed:""`
 
+	// DemoUsers can sign in to the portal with no secret, so no flag or variable sets them.
+	DemoUsers []portal.DemoUser `kong:"-"`
 	// Log replaces the logger that Logging describes.
 	Log *slog.Logger `kong:"-"`
 	// DatabaseTimeout is that of api.Options, and AroundCommit that of store.Options. Tests set them.
