@@ -31,3 +31,29 @@ func (h *handlers) GetToken(w http.ResponseWriter, r *http.Request, id string) {
 func (h *handlers) DeleteToken(w http.ResponseWriter, r *http.Request, id string) {
 	h.answer(w, r, http.StatusNoContent, nil, h.broker.DeleteToken(r.Context(), callerOf(r), id))
 }
+
+func (h *handlers) ListAdmins(w http.ResponseWriter, r *http.Request, params wire.ListAdminsParams) {
+	list, err := h.broker.Admins(r.Context(), callerOf(r), broker.Page{Size: params.PageSize, Token: params.PageToken})
+	h.answer(w, r, http.StatusOK, list, err)
+}
+
+func (h *handlers) GetAdmin(w http.ResponseWriter, r *http.Request, subject string) {
+	admin, err := h.broker.Admin(r.Context(), callerOf(r), subject)
+	h.answer(w, r, http.StatusOK, admin, err)
+}
+
+func (h *handlers) PutAdmin(w http.ResponseWriter, r *http.Request, subject string) {
+	admin, created, err := h.broker.PutAdmin(r.Context(), callerOf(r), subject)
+	h.answer(w, r, putStatus(created), admin, err)
+}
+
+func (h *handlers) DeleteAdmin(w http.ResponseWriter, r *http.Request, subject string) {
+	h.answer(w, r, http.StatusNoContent, nil, h.broker.DeleteAdmin(r.Context(), callerOf(r), subject))
+}
+
+func (h *handlers) OffboardSubject(w http.ResponseWriter, r *http.Request, subject string) {
+	if in, ok := input[wire.Offboarding](h, w, r); ok {
+		result, err := h.broker.Offboard(r.Context(), callerOf(r), subject, in)
+		h.answer(w, r, http.StatusOK, result, err)
+	}
+}

@@ -108,12 +108,15 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, value any)
 
 // answerStored answers a GET or a PUT of something that has a version.
 func answerStored[T any](h *handlers, w http.ResponseWriter, r *http.Request, stored broker.Stored[T], err error) {
-	status := http.StatusOK
-	if stored.Created {
-		status = http.StatusCreated
-	}
 	if err == nil {
 		w.Header().Set("ETag", stored.ETag)
 	}
-	h.answer(w, r, status, stored.Value, err)
+	h.answer(w, r, putStatus(stored.Created), stored.Value, err)
+}
+
+func putStatus(created bool) int {
+	if created {
+		return http.StatusCreated
+	}
+	return http.StatusOK
 }

@@ -77,6 +77,8 @@ type audited struct {
 	tx          *store.Tx
 	actor       string
 	differences []wire.ConfigDifference
+	// changed is set once there is something to commit.
+	changed bool
 }
 
 // errRolledBack ends a transaction that has succeeded and must write nothing.
@@ -117,6 +119,7 @@ func differs[T any](a *audited, o object, before, after *T) bool {
 }
 
 func (a *audited) audit(o object, happened, message string) {
+	a.changed = true
 	a.tx.Audit(capacity.Event{Type: capacity.EventType(o.kind + "." + happened), Actor: a.actor, Tenant: o.tenant, Subject: o.name, Message: message})
 }
 

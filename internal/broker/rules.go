@@ -43,7 +43,7 @@ func (b *Broker) editRules(ctx context.Context, c *auth.Caller, fn func(*rulesEd
 		if err := e.writePools(ctx); err != nil {
 			return err
 		}
-		if e.dryRun || len(e.differences) == 0 {
+		if e.dryRun || !e.changed {
 			return errRolledBack
 		}
 		return nil

@@ -46,7 +46,15 @@ func (b *Broker) Tenant(ctx context.Context, c *auth.Caller, name string) (Store
 
 func (b *Broker) tenantView(ctx context.Context, rules *store.Rules, tenant *capacity.Tenant) (Stored[wire.Tenant], error) {
 	view := stored(tenantForm(*tenant), false)
-	return view, nil // BUDGET
+	now := b.store.Now()
+	standing, err := b.budget(ctx, b.store, rules, tenant.Name, now)
+	view.Value.Budget = &wire.Budget{
+		Month: now.Format("2006-01"), SpentUSD: *dollarsForm(new(standing.SpentUSD.Round(6))), CommittedUSD: *dollarsForm(new(standing.CommittedUSD.Round(6))),
+	}
+	if monthly := tenant.MonthlyBudgetUSD; monthly != nil {
+		view.Value.Budget.RemainingUSD = dollarsForm(new(monthly.Sub(standing.SpentUSD).Sub(standing.CommittedUSD).Round(6)))
+	}
+	return view, err
 }
 
 // PutTenant creates or replaces a tenant.
