@@ -20,8 +20,10 @@ import (
 	"github.com/berth/berth/internal/api"
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/broker"
+	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/gcp"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/migrations"
 )
 
@@ -92,6 +94,12 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return fmt.Errorf("BERTH_LISTEN (--listen): %w", err)
 	}
 	s.hints.start(ctx, s.store.Run)
+	if config.plays(RoleWorker) {
+		s.work.start(ctx, worker.New(s.store, s.cloud, worker.Options{
+			Timing: capacity.Timing{Settle: config.Settle, RetryMax: config.RetryMax, Watch: config.WatchInterval},
+			Log:    s.log, Registerer: s.registry,
+		}).Run)
+	}
 	return nil
 }
 
