@@ -17,6 +17,7 @@ import (
 
 type commands struct {
 	Serve     serveCommand     `cmd:"" help:"Run the API and the worker."`
+	Dev       devCommand       `cmd:"" help:"Run it all on an embedded PostgreSQL and a simulated Google Cloud, with demo tenants."`
 	Simulator simulatorCommand `cmd:"" help:"Run the Google Cloud simulator alone."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the database's schema up to date, and exit."`
 	Version   kong.VersionFlag `help:"Print the version, and exit."`

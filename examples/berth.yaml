@@ -1,0 +1,53 @@
+# Two teams that share TPUs, GPUs and machines. `server dev` starts with this;
+# on any server, apply it with `berth apply -f berth.yaml`.
+tenants:
+  - name: vision
+    projects:
+      - id: acme-capacity-lab
+        serviceAccounts: [runner@acme-capacity-lab.iam.gserviceaccount.com]
+    members:
+      - {subject: ada@example.com, roles: [member]}
+      - {subject: grace@example.com, roles: [approver, owner]}
+  - name: speech
+    projects: [{id: acme-speech}]
+    monthlyBudgetUsd: 50000
+    members:
+      - {subject: alan@example.com, roles: [member]}
+      - {subject: grace@example.com, roles: [approver]}
+
+pools:
+  - name: v5e
+    resource: tpu/v5e
+    capacity: 128
+    shares:
+      vision: {guaranteed: 64, limit: 96}
+      speech: {guaranteed: 32, limit: 96}
+  # A line counts against every pool that it matches, so this also caps v5e.
+  - name: all-tpus
+    resource: tpu/*
+    capacity: 2048
+    shares:
+      "*": {guaranteed: 256, limit: 1536}
+  - name: gpus
+    resource: gpu/*
+    capacity: 64
+    shares:
+      "*": {guaranteed: 8, limit: 48}
+  - name: vcpus
+    resource: vcpu/*
+    capacity: 4096
+    shares:
+      "*": {guaranteed: 512, limit: 3072}
+
+policies:
+  - name: large-tpu
+    when: footprint.tpuChips > 16
+    effect: requireApproval
+    message: More than 16 chips need a second pair of eyes.
+
+templates:
+  - name: v5e-small
+    request:
+      kind: tpuNode
+      locations: [us-west4-a, us-central1-a]
+      spec: {acceleratorType: v5litepod-4, runtimeVersion: v2-alpha-tpuv5-lite}
