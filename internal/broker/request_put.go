@@ -111,13 +111,15 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 	switch {
 	case r.State.Final():
 		return capacity.Errorf(capacity.WrongState, "%s is %s and can no longer be changed; submit a new request.", r.Name, r.State)
-	case onlyAssigns(d.ask, latestAsk(r)):
+	case d.ask.Equal(latestAsk(r)):
+		return nil
+	case !d.ask.Equal(r.Ask) && onlyAssigns(d.ask, latestAsk(r)):
 	case onlyAssigns(d.ask, r.Ask):
 		r.Withdraw(k.by())
 	default:
 		return k.edit(ctx, r, d)
 	}
-	if unprotect := r.Ask.Protected && !d.ask.Protected; unprotect || d.ask.Owner != latestAsk(r).Owner {
+	if unprotect := latestAsk(r).Protected && !d.ask.Protected; unprotect || d.ask.Owner != latestAsk(r).Owner {
 		r.Assign(k.by(), d.ask.Owner, unprotect)
 	}
 	return nil
