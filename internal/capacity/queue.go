@@ -38,7 +38,8 @@ func (r *Request) setback(c Candidate) Setback {
 func (r *Request) queue(by Cause) {
 	switch {
 	case len(r.After) > 0:
-		r.enter(by, Queued, ReasonDependency, "Waiting for "+strings.Join(r.After, " and ")+", which must be ready or gone first.")
+		// The request that it waits for may be another tenant's, so it is not named.
+		r.enter(by, Queued, ReasonDependency, "Waiting for an earlier request of its name to end, or for its node template to be ready.")
 	case r.Ask.StartAt.After(by.At):
 		r.enter(by, Queued, ReasonBooked, "Berth's quota is booked from "+r.Ask.StartAt.UTC().Format(time.RFC3339)+"; Google's stock is not.")
 	default:
