@@ -116,11 +116,11 @@ paths:
         - {$ref: '#/components/parameters/refParam'}
         - name: wait
           in: query
-          description: The longest time to wait, such as `60s`.
+          description: The longest time to wait, such as `60s`. More than `10m` counts as `10m`.
           schema: {type: string, format: go-duration}
         - name: until
           in: query
-          description: The state to wait for, such as `ACTIVE`.
+          description: The state to wait for, `ACTIVE` by default.
           schema: {type: string}
       responses:
         '200':
@@ -136,7 +136,9 @@ paths:
       summary: Create a request or change it in place
       description: >-
         `ref` is the name. The same body leaves the request as it is. What Google cannot change in place is 422. A change
-        that needs approval or quota shows in `pendingChange`.
+        that needs approval or quota shows in `pendingChange`. A body with neither `spec` nor `template` changes only the
+        fields that it has, as in `{"protected": false}`. The answer to a `GET` may be edited and sent back. An absent
+        `owner`, `kind`, `project` or `locations` stays as it is.
       parameters:
         - {$ref: '#/components/parameters/tenantParam'}
         - {$ref: '#/components/parameters/refParam'}
@@ -1645,7 +1647,7 @@ components:
     idempotencyKeyParam:
       name: Idempotency-Key
       in: header
-      description: A repeat with the same key gets the first answer, for 24 hours.
+      description: A repeat with the same key gets the first answer, for 24 hours. Another body with that key is 422.
       schema: {type: string}
     lastEventIdParam:
       name: Last-Event-ID
@@ -1841,11 +1843,13 @@ components:
         locations:
           type: array
           items: {type: string}
-          description: Zones, or globs such as `us-*`. Regions for `nodeTemplate` and `dataprocCluster`.
+          description: >-
+            Up to 64 zones, or globs such as `us-*`. Regions for `nodeTemplate` and `dataprocCluster`. With those of the
+            alternatives they may come to 512 places.
         alternatives:
           type: array
           items: {$ref: '#/components/schemas/Alternative'}
-          description: What would do as well. Policy judges each.
+          description: Up to 16 that would do as well. Policy judges each.
         strategy: {$ref: '#/components/schemas/Strategy'}
         duration:
           type: string
@@ -1868,7 +1872,7 @@ components:
         priority:
           type: integer
           x-go-type-skip-optional-pointer: false
-          description: Higher goes first. 0 by default.
+          description: 'Higher goes first. It has 32 bits, and is 0 by default.'
         reclaimable:
           type: boolean
           x-go-type-skip-optional-pointer: false
@@ -1888,8 +1892,8 @@ components:
         labels:
           type: object
           additionalProperties: {type: string}
-          description: For people, policies and reports.
-        justification: {type: string, description: For approvers.}
+          description: 'For people, policies and reports. Up to 64, with keys of 128 bytes and values of 256.'
+        justification: {type: string, description: For approvers. Up to 2000 characters.}
         template: {type: string, description: A stored request that this body is merged over.}
       example:
         name: train-7b
@@ -1980,7 +1984,7 @@ components:
         allowedActions:
           type: array
           items: {$ref: '#/components/schemas/Action'}
-          description: What this caller may do now.
+          description: 'What this caller may do now, apart from what needs an admin''s `override`.'
         queue: {$ref: '#/components/schemas/Queue'}
         cloud: {$ref: '#/components/schemas/Cloud'}
         attempts:

@@ -209,6 +209,24 @@ func TestAGlobExpandsToZonesThatOfferTheAccelerator(t *testing.T) {
 	}
 }
 
+func TestAGlobPutsAZoneThatWasOutOfStockLast(t *testing.T) {
+	l := openLab(t)
+	body := machinesOf("", 1).with("name", nil, "locations", []string{"us-central1-[ab]"})
+	l.Sim.Inject(sim.Fault{Verb: sim.Create, Location: labZone, Effect: sim.FailOperation, Times: 1 << 30})
+	tried := func() []string {
+		var zones []string
+		for _, attempt := range l.run(body).Attempts {
+			zones = append(zones, attempt.Location)
+		}
+		return zones
+	}
+	expect(t, "with nothing known", tried(), []string{labZone, "us-central1-b"})
+	servertest.Eventually(t, "the zone with stock is tried first", func() bool {
+		defer func() { l.ada.Delete(visionRequests + "/" + listed(l.ada.Get(visionRequests))[0]) }()
+		return slices.Equal(tried(), []string{"us-central1-b"})
+	})
+}
+
 func TestOnlyWhatNeedsGoogleFailsWithoutIt(t *testing.T) {
 	l := openLab(t)
 	l.Sim.Inject(sim.Fault{Effect: sim.Refuse, Times: 1 << 30})

@@ -51,16 +51,6 @@ func runningCost(book *billing.Book, r *capacity.Request, since, now time.Time) 
 	return usd
 }
 
-// dearestHourly is the option's price in the dearest of its places.
-func dearestHourly(book *billing.Book, project string, option capacity.Option, now time.Time) (dearest decimal.Decimal, known bool) {
-	known = true
-	for _, place := range option.Places {
-		usd, priced := book.Hourly(option.Footprint, project, place, now)
-		dearest, known = decimal.Max(dearest, usd), known && priced
-	}
-	return dearest, known
-}
-
 // commitment is the most that the request may still cost, whether or not the
 // change, which may be nil, goes through.
 func commitment(book *billing.Book, r *capacity.Request, change *capacity.Change, now time.Time) decimal.Decimal {
@@ -69,8 +59,11 @@ func commitment(book *billing.Book, r *capacity.Request, change *capacity.Change
 		return hourly
 	}
 	for _, option := range r.Ask.Options {
-		usd, _ := dearestHourly(book, r.Project, option, now)
-		hourly = decimal.Max(hourly, usd)
+		// A line that has lost its price does not hide the others'.
+		for _, place := range option.Places {
+			usd, _ := book.Hourly(option.Footprint, r.Project, place, now)
+			hourly = decimal.Max(hourly, usd)
+		}
 	}
 	for _, a := range r.Open() {
 		usd, _ := book.Hourly(a.Held, r.Project, a.Location, now)

@@ -73,7 +73,9 @@ func (b *Broker) transact(ctx context.Context, c *auth.Caller, tenant string, ho
 	// An answer that is kept, or that stands for what is never stored, is made
 	// inside the transaction.
 	inside := how.dryRun || how.key != ""
-	v.explains = how.dryRun || inside && b.explanations.Allow()
+	if v.explains = how.dryRun || inside && b.explanations.Allow(); v.explains {
+		v.sightings = b.recentSightings(ctx)
+	}
 	var outcome Outcome
 	var r *capacity.Request
 	err := b.store.Do(ctx, c.RulesVersion, func(tx *store.Tx) (err error) {
@@ -130,7 +132,7 @@ func replay(ctx context.Context, tx *store.Tx, key store.IdempotencyKey, digest 
 // effect. During a flood it leaves the explanation to the next read.
 func (b *Broker) showCommitted(ctx context.Context, v *viewer, r *capacity.Request) wire.Request {
 	if v.waits(r) && b.explanations.Allow() {
-		v.explains = true
+		v.explains, v.sightings = true, b.recentSightings(ctx)
 		shown, err := v.showOne(ctx, b.store, r)
 		if err == nil {
 			return shown

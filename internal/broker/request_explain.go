@@ -8,6 +8,7 @@ import (
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/spec"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/wire"
 )
@@ -43,7 +44,7 @@ func (v *viewer) show(ctx context.Context, from records, requests []*capacity.Re
 	waiters, waits := map[string]capacity.Waiter{}, map[string]time.Duration{}
 	for _, r := range requests {
 		if w, ok := v.waiterOf(r); ok && v.explains {
-			waiters[r.ID] = w
+			waiters[r.ID], waits[r.ID] = w, v.expectedWait(r)
 		}
 	}
 	explained, holders, err := v.explain(ctx, from, waiters, waits)
@@ -64,6 +65,16 @@ func (v *viewer) show(ctx context.Context, from records, requests []*capacity.Re
 		}
 	}
 	return shown, nil
+}
+
+// expectedWait is how long Google lately took over the request's first choice.
+func (v *viewer) expectedWait(r *capacity.Request) time.Duration {
+	candidates, _ := r.Candidates()
+	if len(v.sightings) == 0 || len(candidates) == 0 || r.State.Running() {
+		return 0
+	}
+	accelerator := spec.Accelerator(r.Kind, r.Ask.Options[candidates[0].Option].Spec)
+	return v.sightings[[2]string{accelerator, candidates[0].Location}].Wait
 }
 
 // explain plays the waiters, as the caller read them, against the queues.

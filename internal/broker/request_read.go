@@ -97,7 +97,9 @@ func (b *Broker) showRead(ctx context.Context, c *auth.Caller, requests []*capac
 		return nil, err
 	}
 	v := &viewer{caller: c, rules: rules, now: b.store.Now()}
-	v.explains = true
+	if v.explains = slices.ContainsFunc(requests, v.waits); v.explains {
+		v.sightings = b.recentSightings(ctx)
+	}
 	return v.show(ctx, b.store, requests)
 }
 

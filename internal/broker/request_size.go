@@ -73,6 +73,7 @@ func (k *requestCall) expand(ctx context.Context, d *draft, i int) error {
 	if err != nil {
 		return fromGoogle(field, "the "+placesOf(d.kind)+" that a glob stands for", err)
 	}
+	k.recentSightings(ctx).order(offered, accelerator, k.tx.Now)
 	for _, location := range option.Locations {
 		places := offered
 		if !capacity.IsGlob(location) {

@@ -69,9 +69,7 @@ func (k *requestCall) judge(ctx context.Context, r *capacity.Request, change *ca
 		return nil
 	}
 	for i, option := range change.Ask.Options {
-		if usd, known := dearestHourly(rules.Book, r.Project, option, k.tx.Now); known {
-			facts.HourlyUSD[i] = &usd
-		}
+		facts.HourlyUSD[i] = rules.Book.Dearest(option, r.Project, k.tx.Now)
 	}
 	if usesHeld {
 		if facts.TenantHeld, facts.UserHeld, err = k.tx.Held(ctx, r.Tenant, c.Subject, r.ID); err != nil {

@@ -18,8 +18,9 @@ type viewer struct {
 	rules  *store.Rules
 	now    time.Time
 	// explains is set to say why waiting requests wait, which reads the queues.
-	explains bool
-	dryRun   bool
+	explains  bool
+	sightings sightingIndex
+	dryRun    bool
 }
 
 // request shows all that needs no further read.
@@ -65,11 +66,8 @@ func (v *viewer) cost(r *capacity.Request) wire.Cost {
 	if a := r.Current(); a != nil && a.IsOpen() {
 		option = capacity.Option{Footprint: a.Held, Places: []string{a.Location}}
 	}
-	hourly, known := dearestHourly(v.rules.Book, r.Project, option, v.now)
-	if !known {
-		return cost
-	}
-	if cost.HourlyUSD = dollarsForm(&hourly); r.Ask.Duration != 0 {
+	hourly := v.rules.Book.Dearest(option, r.Project, v.now)
+	if cost.HourlyUSD = dollarsForm(hourly); hourly != nil && r.Ask.Duration != 0 {
 		epoch := time.Unix(0, 0)
 		cost.TotalUSD = dollarsForm(new(hourly.Mul(billing.Hours(epoch, epoch.Add(r.Ask.Duration+r.Extension)))))
 	}

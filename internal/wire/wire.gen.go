@@ -1188,7 +1188,7 @@ type ReplayMatch struct {
 //
 // Example: {"allowedActions":["edit","extend","release"],"approval":{"given":[],"required":[]},"attempts":[],"cost":{"accruedUsd":0,"hourlyUsd":19.2,"totalUsd":153.6},"createdAt":"2026-03-02T09:00:00Z","createdBy":"a@example.com","duration":"8h","footprint":[{"amount":16,"resource":"tpu/v5e","tier":"onDemand"}],"id":"req_7k2m9x4q","imported":false,"kind":"tpuQueuedResource","locations":["us-west4-a"],"message":"Pool v5e is short by 8.","name":"train-7b","onLoss":"release","owner":"a@example.com","priority":0,"project":"ml-prod","protected":false,"queue":{"estimatedStart":"2026-03-02T14:00:00Z","pool":"v5e","position":1,"shortBy":8},"reason":"POOL_FULL","reclaimable":false,"revision":1,"spec":{"tpu":{"nodeSpec":[{"node":{"acceleratorType":"v5litepod-16","runtimeVersion":"v2-alpha-tpuv5-lite"}}]}},"state":"QUEUED","stateSince":"2026-03-02T09:00:00Z","strategy":"ordered","tenant":"vision","updatedAt":"2026-03-02T09:00:00Z","waitTimeout":"7d","warnings":[]}
 type Request struct {
-	// AllowedActions What this caller may do now.
+	// AllowedActions What this caller may do now, apart from what needs an admin's `override`.
 	AllowedActions []Action      `json:"allowedActions"`
 	Alternatives   []Alternative `json:"alternatives,omitempty"`
 
@@ -1287,7 +1287,7 @@ type Request struct {
 //
 // Example: {"duration":"8h","kind":"tpuQueuedResource","locations":["us-west4-a"],"name":"train-7b","spec":{"tpu":{"nodeSpec":[{"node":{"acceleratorType":"v5litepod-16","runtimeVersion":"v2-alpha-tpuv5-lite"}}]}}}
 type RequestInput struct {
-	// Alternatives What would do as well. Policy judges each.
+	// Alternatives Up to 16 that would do as well. Policy judges each.
 	Alternatives []Alternative `json:"alternatives,omitempty"`
 
 	// Duration How long it is kept once ready, over all attempts. Until released when absent.
@@ -1296,16 +1296,16 @@ type RequestInput struct {
 	// EndBy It ends then, whatever its state.
 	EndBy *time.Time `json:"endBy,omitempty"`
 
-	// Justification For approvers.
+	// Justification For approvers. Up to 2000 characters.
 	Justification string `json:"justification,omitempty"`
 
 	// Kind A type of Google Cloud resource.
 	Kind Kind `json:"kind,omitempty"`
 
-	// Labels For people, policies and reports.
+	// Labels For people, policies and reports. Up to 64, with keys of 128 bytes and values of 256.
 	Labels map[string]string `json:"labels,omitempty"`
 
-	// Locations Zones, or globs such as `us-*`. Regions for `nodeTemplate` and `dataprocCluster`.
+	// Locations Up to 64 zones, or globs such as `us-*`. Regions for `nodeTemplate` and `dataprocCluster`. With those of the alternatives they may come to 512 places.
 	Locations []string `json:"locations,omitempty"`
 
 	// Name Also the name at Google. Generated when absent.
@@ -1317,7 +1317,7 @@ type RequestInput struct {
 	// Owner Who may change it and is told about it. The creator by default.
 	Owner string `json:"owner,omitempty"`
 
-	// Priority Higher goes first. 0 by default.
+	// Priority Higher goes first. It has 32 bits, and is 0 by default.
 	Priority *int `json:"priority,omitempty"`
 
 	// Project The tenant's first project by default.
@@ -1942,16 +1942,16 @@ type CreateRequestParams struct {
 	// DryRun Answer with what would happen, or the same error, and store nothing.
 	DryRun DryRunParam `form:"dryRun,omitempty" json:"dryRun,omitempty"`
 
-	// IdempotencyKey A repeat with the same key gets the first answer, for 24 hours.
+	// IdempotencyKey A repeat with the same key gets the first answer, for 24 hours. Another body with that key is 422.
 	IdempotencyKey IdempotencyKeyParam `json:"Idempotency-Key,omitempty"`
 }
 
 // GetRequestParams defines parameters for GetRequest.
 type GetRequestParams struct {
-	// Wait The longest time to wait, such as `60s`.
+	// Wait The longest time to wait, such as `60s`. More than `10m` counts as `10m`.
 	Wait string `form:"wait,omitempty" json:"wait,omitempty"`
 
-	// Until The state to wait for, such as `ACTIVE`.
+	// Until The state to wait for, `ACTIVE` by default.
 	Until string `form:"until,omitempty" json:"until,omitempty"`
 }
 
@@ -1981,7 +1981,7 @@ type ListRequestEventsParams struct {
 
 // ExtendRequestParams defines parameters for ExtendRequest.
 type ExtendRequestParams struct {
-	// IdempotencyKey A repeat with the same key gets the first answer, for 24 hours.
+	// IdempotencyKey A repeat with the same key gets the first answer, for 24 hours. Another body with that key is 422.
 	IdempotencyKey IdempotencyKeyParam `json:"Idempotency-Key,omitempty"`
 }
 
