@@ -87,6 +87,16 @@ func TestAnExtensionPassesPolicyAndOutlivesARepeatedPut(t *testing.T) {
 	l.ada.Post(pathOf(l.submit(tpuOf("open", 4)))+"/extend", `{"by": "1h"}`).Refused(wire.CodeWrongState)
 }
 
+func TestAReclaimedRequestSaysWhyItWaitsApartFromItsPendingChange(t *testing.T) {
+	l := openLab(t)
+	l.policy("long", wire.Policy{When: `request.duration > duration("4h")`, Effect: wire.EffectRequireApproval})
+	r := l.run(tpuOf("low", 16).with("duration", "2h", "reclaimable", true, "onLoss", "requeue"))
+	l.ada.Post(pathOf(r)+"/extend", `{"by": "8h"}`).Want(http.StatusOK)
+	l.run(tpuOf("high", 16).with("duration", "1h", "priority", 1))
+	r = l.await(r, wire.StateQueued)
+	expect(t, "reasons", []string{r.Reason, r.PendingChange.Reason}, []string{"TENANT_LIMIT", "APPROVAL_REQUIRED"})
+}
+
 func TestHandingOverAndUnprotectingAskNothingOfPolicy(t *testing.T) {
 	l := openLab(t)
 	body := machinesOf("kept", 1).with("protected", true, "labels", asking{"team": "a"})

@@ -76,10 +76,7 @@ func TestALongPollEndsWithItsTimeAFinalStateOrTheReplica(t *testing.T) {
 			state = requestIn(l.ada.Get(pathOf(r) + "?wait=10m&until=ACTIVE")).State
 		}()
 	}
-	servertest.Eventually(t, "both polls wait", func() bool {
-		metrics := l.Metrics()
-		return strings.Contains(metrics, "berth_http_watchers 2")
-	})
+	servertest.Eventually(t, "both polls wait", func() bool { return strings.Contains(l.Metrics(), "berth_http_watchers 2") })
 	l.ada.Delete(pathOf(cancelled)).Want(http.StatusAccepted)
 	expect(t, "at a final state", <-states, wire.StateReleased)
 	l.Stop()

@@ -165,7 +165,7 @@ func (v *viewer) addExplanation(shown *wire.Request, r *capacity.Request, e admi
 	// What last held it up says more than that it is about to start.
 	telling := r.Reason == capacity.ReasonCloudStockout || r.Reason == capacity.ReasonCloudQuota || r.Reason == capacity.ReasonReclaiming
 	switch {
-	case r.Pending != nil:
+	case r.Pending != nil && r.State != capacity.Queued:
 		shown.PendingChange.Reason, shown.PendingChange.Message = string(e.Reason), e.Message
 	case r.State == capacity.Queued && (paused || !telling || !e.Admissible):
 		shown.Reason, shown.Message = string(e.Reason), e.Message
