@@ -49,7 +49,7 @@ func TestARequestRunsWhileTheNextWaitsAndSaysWhy(t *testing.T) {
 func TestARepeatIsTheSameRequestEvenWhenANewOneWouldBeRefused(t *testing.T) {
 	l := openLab(t)
 	body := tpuOf("cell", 8)
-	first := l.submit(body)
+	first := l.run(body)
 	l.policy("none", wire.Policy{When: "true", Effect: wire.EffectDeny})
 	for _, query := range []string{"", "?dryRun=true"} {
 		expect(t, "id", requestIn(l.ada.Post(visionRequests+query, body).Want(http.StatusOK)).ID, first.ID)
