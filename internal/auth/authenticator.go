@@ -44,7 +44,7 @@ type Options struct {
 	Verify func(ctx context.Context, token string) (Identity, error)
 }
 
-// Authenticator finds the caller behind a credential, in one query.
+// Authenticator finds the caller behind a credential, in one query, or two for a session.
 type Authenticator struct {
 	store     *store.Store
 	adminHash []byte
@@ -70,7 +70,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (*Caller
 	hash := hashOf(token)
 	switch {
 	case subtle.ConstantTimeCompare(hash, a.adminHash) == 1:
-		return a.Identified(ctx, Identity{Subject: BootstrapSubject})
+		return withGrants(ctx, a.store, Caller{Subject: BootstrapSubject})
 	case strings.HasPrefix(token, tokenPrefix):
 		return a.bearer(ctx, hash)
 	case a.verify == nil:
@@ -85,7 +85,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (*Caller
 
 // Identified returns the caller for an identity that has been verified.
 func (a *Authenticator) Identified(ctx context.Context, identity Identity) (*Caller, error) {
-	return Refresh(ctx, a.store, &Caller{Subject: identity.Subject, Groups: identity.Groups, ExpiresAt: identity.ExpiresAt})
+	return Refresh(ctx, a.store, &Caller{Subject: identity.Subject, Groups: identity.Groups, SignedIn: true, ExpiresAt: identity.ExpiresAt})
 }
 
 func (a *Authenticator) bearer(ctx context.Context, hash []byte) (*Caller, error) {
@@ -100,7 +100,12 @@ func (a *Authenticator) bearer(ctx context.Context, hash []byte) (*Caller, error
 	}
 	// The time of last use is advice, and no reason to fail a call.
 	_ = a.store.TouchToken(ctx, token)
-	return Caller{Subject: token.Subject, TokenID: token.ID, Makers: token.Makers, ExpiresAt: token.ExpiresAt}.with(grants), nil
+	caller := Caller{Subject: token.Subject, TokenID: token.ID, Makers: token.Makers, ExpiresAt: token.ExpiresAt}
+	if token.Session {
+		caller.SignedIn, caller.Groups = true, token.Groups
+		return withGrants(ctx, a.store, caller)
+	}
+	return caller.with(grants), nil
 }
 
 // Refresh returns the caller with the roles that it has now, or UNAUTHENTICATED
@@ -118,9 +123,17 @@ func Refresh(ctx context.Context, s *store.Store, c *Caller) (*Caller, error) {
 			return nil, errUnknown
 		}
 	}
+	return withGrants(ctx, s, *c)
+}
+
+func withGrants(ctx context.Context, s *store.Store, c Caller) (*Caller, error) {
 	grants, err := s.Grants(ctx, c.Names())
 	if err != nil {
 		return nil, err
+	}
+	// Having no roles would not do: a policy may name a leaver or their group as an approver.
+	if grants.Barred && c.SignedIn {
+		return nil, capacity.Errorf(capacity.Unauthenticated, "%s has been offboarded; a platform admin can undo that by giving them a role.", c.Subject)
 	}
 	return c.with(grants), nil
 }

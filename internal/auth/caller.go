@@ -18,6 +18,8 @@ type Caller struct {
 	Groups []string
 	// TokenID is empty unless the credential is a stored token.
 	TokenID string
+	// SignedIn is set when an identity provider vouches for the caller, by an ID token or a session.
+	SignedIn bool
 	// Makers made the token, or made a token that did.
 	Makers []string
 	// ExpiresAt is when the credential ends; zero for never.

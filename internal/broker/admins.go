@@ -59,6 +59,7 @@ func (b *Broker) PutAdmin(ctx context.Context, c *auth.Caller, subject string) (
 		grants, err := a.tx.Grants(ctx, []string{admin.Subject})
 		if created = !grants.Admin; created {
 			a.tx.PutAdmin(admin.Subject)
+			a.tx.AllowSignIn(admin.Subject)
 			a.audit(object{"admin", Platform, admin.Subject}, "created", "Made "+admin.Subject+" an admin.")
 		}
 		return err
@@ -89,7 +90,7 @@ func (a *audited) deleteAdmin(subject string) {
 
 // Offboard removes a leaver's roles, revokes their tokens and those that they
 // made for robots, and hands over their unfinished requests: all of it, or none.
-// Roles that come from a group last as long as the identity provider says so.
+// A person can then no longer sign in, until an admin gives them a role again.
 func (b *Broker) Offboard(ctx context.Context, c *auth.Caller, subject string, in wire.Offboarding) (result wire.OffboardingResult, err error) {
 	if err := requireAdmin(c); err != nil {
 		return result, err
@@ -116,6 +117,9 @@ func (b *Broker) Offboard(ctx context.Context, c *auth.Caller, subject string, i
 		if result.RolesRemoved, err = e.removeRoles(ctx, leaver); err != nil {
 			return err
 		}
+		if err := e.barSignIn(ctx, leaver); err != nil {
+			return err
+		}
 		tokens, err := e.tx.TokensOfLeaver(ctx, leaver)
 		for _, token := range tokens {
 			e.revoke(token)
@@ -127,6 +131,16 @@ func (b *Broker) Offboard(ctx context.Context, c *auth.Caller, subject string, i
 		return err
 	})
 	return result, err
+}
+
+// barSignIn ends the roles that a person has through groups, which Berth cannot take away.
+func (a *audited) barSignIn(ctx context.Context, subject string) error {
+	grants, err := a.tx.Grants(ctx, []string{subject})
+	if !grants.Barred && !auth.IsGroup(subject) && auth.RobotTenant(subject) == "" {
+		a.tx.BarSignIn(subject)
+		a.changed = true
+	}
+	return err
 }
 
 func (a *audited) removeRoles(ctx context.Context, subject string) (removed int, err error) {

@@ -66,6 +66,9 @@ func (b *Broker) PutMember(ctx context.Context, c *auth.Caller, tenant, subject 
 		}
 		view = stored(memberForm(member), before == nil)
 		a.putMember(before, member)
+		if c.Admin {
+			a.tx.AllowSignIn(member.Subject)
+		}
 		return checkVersion(ifMatch, formOf(before, memberForm))
 	})
 	return view, err

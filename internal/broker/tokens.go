@@ -46,7 +46,7 @@ func (b *Broker) CreateToken(ctx context.Context, c *auth.Caller, in wire.TokenI
 		CreatedBy: c.Subject, CreatedAt: now, ExpiresAt: now.Add(life).Truncate(time.Microsecond),
 		Makers: slices.DeleteFunc(slices.Compact(makers), func(maker string) bool { return maker == subject }),
 	}
-	if subject == c.Subject && c.TokenID != "" && c.ExpiresAt.Before(token.ExpiresAt) {
+	if subject == c.Subject && c.TokenID != "" && !c.SignedIn && c.ExpiresAt.Before(token.ExpiresAt) {
 		token.ExpiresAt = c.ExpiresAt
 	}
 	secret, hash := auth.NewSecret()

@@ -40,7 +40,9 @@ type Config struct {
 	RateLimit     int           `env:"BERTH_RATE_LIMIT" default:"100" help:"Calls a second per caller and replica; 0 is unlimited."`
 	MaxCalls      int           `env:"BERTH_MAX_CALLS" default:"1024" help:"Calls under way before more get 503. Long polls and streams do not count."`
 	CORSOrigins   []string      `name:"cors-origins" env:"BERTH_CORS_ORIGINS" placeholder:"ORIGIN" help:"The origins of other portals, such as https://portal.example.com."`
+	PublicURL     string        `name:"public-url" env:"BERTH_PUBLIC_URL" placeholder:"URL" help:"The address at which people reach Berth, for sign-in and for links in notifications."`
 	DrainDelay    time.Duration `env:"BERTH_DRAIN_DELAY" default:"0s" help:"How long to keep serving after /readyz starts to fail, for a load balancer to notice."`
+	SignIn        `embed:""`
 	Logging       `embed:""`
 
 	// DemoUsers can sign in to the portal with no secret, so no flag or variable sets them.
@@ -73,6 +75,8 @@ func (c *Config) plays(role string) bool { return slices.Contains(c.Roles, role)
 // after a comma, an origin's last slash.
 func (c *Config) tidy() {
 	c.DatabaseURL, c.AdminToken = strings.TrimSpace(c.DatabaseURL), strings.TrimSpace(c.AdminToken)
+	c.PublicURL = strings.TrimSuffix(strings.TrimSpace(c.PublicURL), "/")
+	c.SignIn.tidy()
 	c.Roles, c.CORSOrigins = slices.Clone(c.Roles), slices.Clone(c.CORSOrigins)
 	for i, role := range c.Roles {
 		c.Roles[i] = strings.TrimSpace(role)
@@ -104,6 +108,7 @@ func (c *Config) check() error {
 	need(c.Settle >= 0, "settle", "is negative; write a time such as 2m")
 	need(c.RateLimit >= 0, "rate-limit", "is negative; write a number of calls a second, or 0 for unlimited")
 	need(c.MaxCalls > 0, "max-calls", "must be above zero, such as 1024")
+	c.checkSignIn(need)
 	for _, origin := range c.CORSOrigins {
 		u := webURL(origin)
 		need(origin == "*" || u != nil && strings.EqualFold(origin, u.Scheme+"://"+u.Host), "cors-origins", "has %q; write origins with no path, such as https://portal.example.com", origin)

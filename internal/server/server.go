@@ -79,7 +79,8 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	s.api = api.New(broker.New(s.store, s.cloud, s.log), auth.New(s.store, auth.Options{AdminToken: config.AdminToken}), api.Options{
+	credentials, _ := config.credentials(s.log)
+	s.api = api.New(broker.New(s.store, s.cloud, s.log), auth.New(s.store, credentials), api.Options{
 		Log: s.log, Registerer: s.registry, RateLimit: config.RateLimit, CORSOrigins: config.CORSOrigins,
 		MaxCalls: config.MaxCalls, DatabaseTimeout: config.DatabaseTimeout, ProbesOnly: !config.plays(RoleAPI),
 	})

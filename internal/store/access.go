@@ -23,6 +23,8 @@ type Member struct {
 // Grants is what some subjects may do between them, as of one version of the rules.
 type Grants struct {
 	Admin bool
+	// Barred is set when one of them may not sign in; see BarSignIn.
+	Barred bool
 	// Roles are by tenant, and sorted.
 	Roles        map[string][]capacity.Role
 	RulesVersion int64
@@ -34,7 +36,9 @@ func (r reader) Grants(ctx context.Context, subjects []string) (Grants, error) {
 	if err != nil {
 		return Grants{}, err
 	}
-	return grantsOf(row.RulesVersion, row.Admin, row.Members)
+	grants, err := grantsOf(row.RulesVersion, row.Admin, row.Members)
+	grants.Barred = row.Barred
+	return grants, err
 }
 
 func grantsOf(rulesVersion int64, admin bool, doc []byte) (Grants, error) {

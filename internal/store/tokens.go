@@ -21,12 +21,16 @@ type Token struct {
 	ExpiresAt time.Time
 	// LastUsedAt may lag by a few minutes. It is zero before the first use.
 	LastUsedAt time.Time
+	// Session is set for a sign-in to the portal. Only such a token has Groups.
+	Session bool
+	Groups  []string
 }
 
 func tokenOf(row db.Token) Token {
 	token := Token{
 		ID: row.ID, Subject: row.Subject, Tenant: row.Tenant.String, Description: row.Description,
 		CreatedBy: row.CreatedBy, Makers: row.Makers, CreatedAt: row.CreatedAt.UTC(), ExpiresAt: row.ExpiresAt.UTC(),
+		Session: row.Session, Groups: row.Groups,
 	}
 	if row.LastUsedAt != nil {
 		token.LastUsedAt = row.LastUsedAt.UTC()

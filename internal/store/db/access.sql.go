@@ -59,7 +59,7 @@ func (q *Queries) AllMembers(ctx context.Context) ([]Member, error) {
 }
 
 const bearer = `-- name: Bearer :one
-SELECT t.id, t.hash, t.subject, t.tenant, t.description, t.created_by, t.makers, t.created_at, t.expires_at, t.last_used_at, (SELECT rules_version FROM settings)::bigint AS rules_version,
+SELECT t.id, t.hash, t.subject, t.tenant, t.description, t.created_by, t.makers, t.created_at, t.expires_at, t.last_used_at, t.session, t.groups, (SELECT rules_version FROM settings)::bigint AS rules_version,
     EXISTS (SELECT 1 FROM admins a WHERE a.subject = t.subject) AS admin,
     (SELECT json_agg(m) FROM members m WHERE m.subject = t.subject)::json AS members
 FROM tokens t WHERE t.hash = $1
@@ -86,6 +86,8 @@ func (q *Queries) Bearer(ctx context.Context, hash []byte) (BearerRow, error) {
 		&i.Token.CreatedAt,
 		&i.Token.ExpiresAt,
 		&i.Token.LastUsedAt,
+		&i.Token.Session,
+		&i.Token.Groups,
 		&i.RulesVersion,
 		&i.Admin,
 		&i.Members,
@@ -123,6 +125,7 @@ func (q *Queries) DeleteToken(ctx context.Context, id string) error {
 const grants = `-- name: Grants :one
 SELECT rules_version,
     EXISTS (SELECT 1 FROM admins WHERE subject = ANY($1::text[])) AS admin,
+    EXISTS (SELECT 1 FROM leavers WHERE subject = ANY($1::text[])) AS barred,
     (SELECT json_agg(m) FROM members m WHERE m.subject = ANY($1::text[]))::json AS members
 FROM settings
 `
@@ -130,13 +133,19 @@ FROM settings
 type GrantsRow struct {
 	RulesVersion int64
 	Admin        bool
+	Barred       bool
 	Members      []byte
 }
 
 func (q *Queries) Grants(ctx context.Context, subjects []string) (GrantsRow, error) {
 	row := q.db.QueryRow(ctx, grants, subjects)
 	var i GrantsRow
-	err := row.Scan(&i.RulesVersion, &i.Admin, &i.Members)
+	err := row.Scan(
+		&i.RulesVersion,
+		&i.Admin,
+		&i.Barred,
+		&i.Members,
+	)
 	return i, err
 }
 
@@ -242,7 +251,7 @@ func (q *Queries) RetireHistory(ctx context.Context, retired string, tenant stri
 }
 
 const token = `-- name: Token :one
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at FROM tokens WHERE id = $1
+SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE id = $1
 `
 
 func (q *Queries) Token(ctx context.Context, id string) (Token, error) {
@@ -259,12 +268,14 @@ func (q *Queries) Token(ctx context.Context, id string) (Token, error) {
 		&i.CreatedAt,
 		&i.ExpiresAt,
 		&i.LastUsedAt,
+		&i.Session,
+		&i.Groups,
 	)
 	return i, err
 }
 
 const tokens = `-- name: Tokens :many
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at FROM tokens
+SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens
 WHERE id > $1 AND $2::text IN ('', subject)
     AND ($3::boolean OR subject = $4 OR tenant = ANY($5::text[]))
 ORDER BY id LIMIT $6
@@ -306,6 +317,8 @@ func (q *Queries) Tokens(ctx context.Context, arg TokensParams) ([]Token, error)
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.LastUsedAt,
+			&i.Session,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}
@@ -318,7 +331,7 @@ func (q *Queries) Tokens(ctx context.Context, arg TokensParams) ([]Token, error)
 }
 
 const tokensOfLeaver = `-- name: TokensOfLeaver :many
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at FROM tokens WHERE subject = $1 OR tenant IS NOT NULL AND created_by = $1 ORDER BY id
+SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE subject = $1 OR tenant IS NOT NULL AND created_by = $1 ORDER BY id
 `
 
 func (q *Queries) TokensOfLeaver(ctx context.Context, subject string) ([]Token, error) {
@@ -341,6 +354,8 @@ func (q *Queries) TokensOfLeaver(ctx context.Context, subject string) ([]Token, 
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.LastUsedAt,
+			&i.Session,
+			&i.Groups,
 		); err != nil {
 			return nil, err
 		}

@@ -69,4 +69,6 @@ type Token struct {
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	LastUsedAt  *time.Time
+	Session     bool
+	Groups      []string
 }

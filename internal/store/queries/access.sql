@@ -1,6 +1,7 @@
 -- name: Grants :one
 SELECT rules_version,
     EXISTS (SELECT 1 FROM admins WHERE subject = ANY(@subjects::text[])) AS admin,
+    EXISTS (SELECT 1 FROM leavers WHERE subject = ANY(@subjects::text[])) AS barred,
     (SELECT json_agg(m) FROM members m WHERE m.subject = ANY(@subjects::text[]))::json AS members
 FROM settings;
 

@@ -1,0 +1,165 @@
+package auth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-oidc/v3/oidc"
+	"golang.org/x/oauth2"
+	"golang.org/x/sync/singleflight"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// providerTimeout bounds each call to the identity provider. It is within the
+// time that the API gives to finding a caller.
+const providerTimeout = 4 * time.Second
+
+// OIDCOptions describe an OpenID Connect provider, and whom Berth takes from it.
+type OIDCOptions struct {
+	// Issuer is spelled exactly as in the provider's tokens.
+	Issuer string
+	// ClientID, ClientSecret and RedirectURL are for the code flow.
+	ClientID, ClientSecret, RedirectURL string
+	// Audiences are taken in bearer tokens, beside ClientID.
+	Audiences []string
+	// GroupsClaim holds a person's groups; "groups" by default.
+	GroupsClaim string
+	// Domains are those of the e-mail addresses that may sign in; any by default.
+	Domains []string
+	Log     *slog.Logger
+}
+
+// OIDC checks ID tokens and runs the code flow. It first calls the provider
+// when it is needed, so Berth starts, and takes its own tokens, without it.
+type OIDC struct {
+	options   OIDCOptions
+	client    *http.Client
+	provider  atomic.Pointer[oidc.Provider]
+	discovery singleflight.Group
+}
+
+// NewOIDC returns an OIDC. It makes no call.
+func NewOIDC(options OIDCOptions) *OIDC {
+	options.GroupsClaim, options.Log = cmp.Or(options.GroupsClaim, "groups"), cmp.Or(options.Log, slog.Default())
+	if options.ClientID != "" {
+		options.Audiences = append(slices.Clone(options.Audiences), options.ClientID)
+	}
+	return &OIDC{options: options, client: &http.Client{Timeout: providerTimeout}}
+}
+
+var errProviderDown = &capacity.Error{
+	Code: capacity.Unavailable, RetryAfter: 5 * time.Second,
+	Detail: "Berth cannot use the identity provider just now, and its log says why; try again, or use one of Berth's own tokens.",
+}
+
+func (o *OIDC) providerDown(ctx context.Context, err error) error {
+	o.options.Log.WarnContext(ctx, "the identity provider cannot be used", "issuer", o.options.Issuer, "error", err)
+	return errProviderDown
+}
+
+// Discover reads the provider's description unless it has done so before. Its error is UNAVAILABLE.
+func (o *OIDC) Discover(ctx context.Context) error {
+	if o.provider.Load() != nil {
+		return nil
+	}
+	_, err, _ := o.discovery.Do("", func() (any, error) {
+		provider, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), o.client), o.options.Issuer)
+		if err != nil {
+			return nil, o.providerDown(ctx, err)
+		}
+		o.provider.Store(provider)
+		return provider, nil
+	})
+	return err
+}
+
+// Verify returns the person behind a bearer ID token. It is for Options.Verify.
+func (o *OIDC) Verify(ctx context.Context, token string) (Identity, error) {
+	if strings.Count(token, ".") != 2 {
+		return Identity{}, capacity.Errorf(capacity.Unauthenticated,
+			"The token is neither one of Berth's nor an ID token; with gcloud, use print-identity-token and not print-access-token.")
+	}
+	verified, err := o.verify(ctx, token, o.options.Audiences)
+	if err != nil {
+		return Identity{}, err
+	}
+	return o.identityOf(verified)
+}
+
+func (o *OIDC) verify(ctx context.Context, raw string, audiences []string) (*oidc.IDToken, error) {
+	if err := o.Discover(ctx); err != nil {
+		return nil, err
+	}
+	// The library compares with one audience only.
+	token, err := o.provider.Load().Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, raw)
+	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
+	switch {
+	case expired:
+		return nil, errExpired
+	case err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys"): // It has no type.
+		return nil, o.providerDown(ctx, err)
+	case err != nil:
+		return nil, capacity.Errorf(capacity.Unauthenticated, "The token is not a valid ID token of %s; get a new one there.", o.options.Issuer)
+	case !slices.ContainsFunc(token.Audience, func(audience string) bool { return slices.Contains(audiences, audience) }):
+		return nil, capacity.Errorf(capacity.Unauthenticated,
+			"The ID token is for the audience %.200q; get one for Berth, or ask an admin to add that to BERTH_OIDC_AUDIENCES.", strings.Join(token.Audience, ", "))
+	}
+	return token, nil
+}
+
+func (o *OIDC) flow() *oauth2.Config {
+	provider := o.provider.Load()
+	scopes := []string{oidc.ScopeOpenID, "email", "profile"}
+	// Some providers give groups only for this scope, and Google refuses it.
+	var described struct {
+		Scopes []string `json:"scopes_supported"`
+	}
+	if provider.Claims(&described) == nil && slices.Contains(described.Scopes, "groups") {
+		scopes = append(scopes, "groups")
+	}
+	return &oauth2.Config{
+		ClientID: o.options.ClientID, ClientSecret: o.options.ClientSecret, RedirectURL: o.options.RedirectURL,
+		Endpoint: provider.Endpoint(), Scopes: scopes,
+	}
+}
+
+// AuthCodeURL returns where to send a browser to sign in, with the S256
+// challenge of the verifier. It is empty when Discover fails.
+func (o *OIDC) AuthCodeURL(state, nonce, verifier string) string {
+	if o.Discover(context.Background()) != nil {
+		return ""
+	}
+	return o.flow().AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier))
+}
+
+// Exchange returns the person who signed in, given the code that the browser
+// brought back and the verifier and nonce that AuthCodeURL was given.
+func (o *OIDC) Exchange(ctx context.Context, code, verifier, nonce string) (Identity, error) {
+	if err := o.Discover(ctx); err != nil {
+		return Identity{}, err
+	}
+	answer, err := o.flow().Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(verifier))
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusInternalServerError {
+		return Identity{}, capacity.Errorf(capacity.Unauthenticated, "The identity provider refused the sign-in (%.50s); sign in again.", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+	}
+	if err != nil {
+		return Identity{}, o.providerDown(ctx, err)
+	}
+	raw, _ := answer.Extra("id_token").(string)
+	token, err := o.verify(ctx, raw, []string{o.options.ClientID})
+	if err != nil {
+		return Identity{}, err
+	}
+	if nonce == "" || token.Nonce != nonce {
+		return Identity{}, capacity.Errorf(capacity.Unauthenticated, "The answer belongs to another sign-in; sign in again.")
+	}
+	return o.identityOf(token)
+}

@@ -1,0 +1,36 @@
+package auth
+
+import (
+	"context"
+	"time"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/store"
+)
+
+// SessionLife is how long a sign-in to the portal lasts, and so how long a
+// change of groups at the identity provider can go unseen there.
+const SessionLife = 12 * time.Hour
+
+// StartSession returns a token that stands for the identity and its groups for
+// SessionLife. Authenticate takes it, and it is listed and revoked like any other.
+func (a *Authenticator) StartSession(ctx context.Context, identity Identity) (token string, expiresAt time.Time, err error) {
+	if _, err := a.Identified(ctx, identity); err != nil {
+		return "", time.Time{}, err
+	}
+	secret, hash := NewSecret()
+	now := a.store.Now()
+	session := store.Token{
+		ID: capacity.NewID("tok"), Subject: identity.Subject, Groups: identity.Groups,
+		Description: "Portal session", CreatedAt: now, ExpiresAt: now.Add(SessionLife),
+	}
+	if err := a.store.InsertSession(ctx, session, hash); err != nil {
+		return "", time.Time{}, err
+	}
+	return secret, session.ExpiresAt, nil
+}
+
+// EndSession revokes a token that StartSession made, and does nothing for any other.
+func (a *Authenticator) EndSession(ctx context.Context, token string) error {
+	return a.store.DeleteSession(ctx, hashOf(token))
+}
