@@ -192,3 +192,13 @@ func (l *logBuffer) Write(line []byte) (int, error) {
 	defer l.mu.Unlock()
 	return l.text.Write(line)
 }
+
+// Attach returns an Env for a replica that runs elsewhere, such as in a process
+// of its own, with AdminToken. Only its callers and set-up methods may be used.
+func Attach(tb testing.TB, url string, simulator *sim.Simulator) *Env {
+	e := &Env{Sim: simulator, URL: url, tb: tb}
+	e.HTTP = &http.Client{Transport: &Conforming{TB: tb, Next: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	e.Admin = e.As(AdminToken)
+	tb.Cleanup(e.HTTP.CloseIdleConnections)
+	return e
+}

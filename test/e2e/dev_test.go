@@ -1,0 +1,96 @@
+package e2e_test
+
+import (
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/server/servertest"
+	"github.com/berth/berth/internal/wire"
+	"github.com/berth/berth/test/process"
+)
+
+// dev starts `server dev`, and returns a caller with the token that it prints.
+func dev(t *testing.T, data string) (*process.Process, *servertest.Caller) {
+	t.Helper()
+	p := run(t, nil, "dev", "--data", data)
+	t.Cleanup(func() { _ = p.Stop() })
+	token, err := p.Await(t.Context(), regexp.MustCompile(`(?s)BERTH_TOKEN=(\w+).*Ready\.`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p, servertest.Attach(t, p.URL, nil).As(token)
+}
+
+func TestDevToursTheExampleAndFindsItAgain(t *testing.T) {
+	data := t.TempDir()
+	first, ada := dev(t, data)
+	if tour := regexp.MustCompile(`(?s)SIMULATED.*PENDING_APPROVAL.*approves it.*ACTIVE`); !tour.MatchString(first.Output()) {
+		t.Fatalf("the first run does not tell the tour:\n%s", first.Output())
+	}
+	before := await(t, ada, "train-7b", "ACTIVE")
+	if err := first.Stop(); err != nil {
+		t.Fatal(err)
+	}
+
+	_, ada = dev(t, data)
+	// A reset works only on a resource that the simulator has kept.
+	ada.Post(requests+"/train-7b/reset", nil).Want(http.StatusAccepted)
+	var after wire.Request
+	servertest.Eventually(t, "the reset is done", func() bool {
+		after = servertest.As[wire.Request](ada.Get(requests + "/train-7b"))
+		return after.State != "ACTIVE" || after.Cloud.Operation.Verb == "reset" && after.Cloud.Operation.Done
+	})
+	if after.ID != before.ID || after.State != "ACTIVE" || len(after.Attempts) != 1 {
+		t.Errorf("the second run has %s, %s after %d attempts; want %s as it was", after.ID, after.State, len(after.Attempts), before.ID)
+	}
+}
+
+func TestEveryExampleBecomesActive(t *testing.T) {
+	_, ada := dev(t, t.TempDir())
+	files, _ := filepath.Glob("../../examples/requests/*.yaml")
+	// A group refers to its template, which sorts after it.
+	kinds := map[wire.Kind]string{}
+	for i := range files {
+		text, err := os.ReadFile(files[len(files)-1-i])
+		if err != nil {
+			t.Fatal(err)
+		}
+		r := servertest.As[wire.Request](ada.Post(requests, text, "Content-Type", "application/yaml"))
+		kinds[r.Kind] = r.ID
+	}
+	for _, kind := range capacity.Kinds() {
+		id, ok := kinds[wire.Kind(kind)]
+		if !ok {
+			t.Fatalf("examples/requests has no %s", kind)
+		}
+		await(t, ada, id, "ACTIVE")
+	}
+}
+
+func TestTheREADMEsCurlLinesGetATPUAndGiveItBack(t *testing.T) {
+	if _, err := exec.LookPath("curl"); err != nil {
+		t.Skip("curl is not installed")
+	}
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	block := regexp.MustCompile("(?s)```sh\n([^`]*curl [^`]*)```").FindSubmatch(readme)
+	if block == nil {
+		t.Fatal("the README has no block of curl lines")
+	}
+	p, ada := dev(t, t.TempDir())
+	shell := exec.CommandContext(t.Context(), "sh", "-ec", string(block[1]))
+	shell.Env = []string{"PATH=" + os.Getenv("PATH"), "BERTH_URL=" + p.URL, "BERTH_TOKEN=" + ada.Token}
+	output, err := shell.Output()
+	if err != nil || !strings.Contains(string(output), `"state":"ACTIVE"`) {
+		t.Fatalf("the lines never showed ACTIVE: %v\n%s", err, output)
+	}
+	await(t, ada, "my-tpu", "RELEASED")
+}
