@@ -689,6 +689,7 @@ paths:
       operationId: getPoolCalendar
       tags: [Pools]
       summary: Read what is held and booked over time
+      description: The next 14 days by default. It starts no earlier than now.
       parameters:
         - {$ref: '#/components/parameters/nameParam'}
         - {$ref: '#/components/parameters/fromParam'}
@@ -706,6 +707,7 @@ paths:
       operationId: getPoolHistory
       tags: [Pools]
       summary: Read use against guarantee over time
+      description: The last 7 days by default, in at most 1000 points. Use is sampled about every minute and kept for 90 days.
       parameters:
         - {$ref: '#/components/parameters/nameParam'}
         - {$ref: '#/components/parameters/fromParam'}
@@ -2726,7 +2728,7 @@ components:
       description: A policy to try on past requests. Without `policy`, the stored one is tried.
       properties:
         policy: {$ref: '#/components/schemas/Policy'}
-        days: {type: integer, description: How far to look back. 30 by default.}
+        days: {type: integer, description: 'How far to look back, up to 366. 30 by default.'}
       example:
         policy:
           when: footprint.tpuChips > 16
@@ -2751,7 +2753,7 @@ components:
           description: Newest first.
         truncated:
           type: boolean
-          description: There were more requests or matches than are shown.
+          description: 'There were more than 10,000 requests, or more than 500 matches.'
 
     ReplayMatch:
       type: object
@@ -2829,7 +2831,7 @@ components:
           type: string
           format: date-time
           x-go-type-skip-optional-pointer: false
-          description: When it takes effect. Always when absent.
+          description: When it takes effect. An override without one takes effect when it is stored.
         hourlyUsd: {type: number, x-go-type: json.Number}
 
     Prices:
@@ -3029,12 +3031,12 @@ components:
     Availability:
       type: object
       description: What Berth lately saw of one accelerator in one zone.
-      required: [acceleratorType, delivered, stockouts]
+      required: [acceleratorType, stockouts]
       properties:
         acceleratorType: {type: string}
-        delivered: {type: integer, description: Attempts that became ready.}
-        typicalWait: {type: string, format: go-duration, description: How long they took.}
-        stockouts: {type: integer}
+        lastDeliveredAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
+        typicalWait: {type: string, format: go-duration, description: How long the latest deliveries took.}
+        stockouts: {type: integer, description: Since the last delivery.}
         lastStockoutAt: {type: string, format: date-time, x-go-type-skip-optional-pointer: false}
 
     Inventory:
@@ -3072,6 +3074,7 @@ components:
           type: array
           items: {type: string}
           description: The tenants that have its project.
+        warning: {type: string, description: 'Why its footprint is not known, if it is not.'}
 
     RequestList:
       type: object

@@ -471,14 +471,14 @@ type Attempt struct {
 
 // Availability What Berth lately saw of one accelerator in one zone.
 type Availability struct {
-	AcceleratorType string `json:"acceleratorType"`
+	AcceleratorType string     `json:"acceleratorType"`
+	LastDeliveredAt *time.Time `json:"lastDeliveredAt,omitempty"`
+	LastStockoutAt  *time.Time `json:"lastStockoutAt,omitempty"`
 
-	// Delivered Attempts that became ready.
-	Delivered      int        `json:"delivered"`
-	LastStockoutAt *time.Time `json:"lastStockoutAt,omitempty"`
-	Stockouts      int        `json:"stockouts"`
+	// Stockouts Since the last delivery.
+	Stockouts int `json:"stockouts"`
 
-	// TypicalWait How long they took.
+	// TypicalWait How long the latest deliveries took.
 	TypicalWait string `json:"typicalWait,omitempty"`
 }
 
@@ -842,6 +842,9 @@ type InventoryItem struct {
 
 	// Tenants The tenants that have its project.
 	Tenants []string `json:"tenants,omitempty"`
+
+	// Warning Why its footprint is not known, if it is not.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Kind A type of Google Cloud resource.
@@ -1078,7 +1081,7 @@ type PoolPoint struct {
 
 // Price The price of one unit for one hour.
 type Price struct {
-	// From When it takes effect. Always when absent.
+	// From When it takes effect. An override without one takes effect when it is stored.
 	From      *time.Time  `json:"from,omitempty"`
 	HourlyUSD json.Number `json:"hourlyUsd"`
 
@@ -1163,7 +1166,7 @@ type Replay struct {
 	Matches        []ReplayMatch `json:"matches"`
 	SentToApproval int           `json:"sentToApproval"`
 
-	// Truncated There were more requests or matches than are shown.
+	// Truncated There were more than 10,000 requests, or more than 500 matches.
 	Truncated bool `json:"truncated"`
 }
 
@@ -1171,7 +1174,7 @@ type Replay struct {
 //
 // Example: {"days":30,"policy":{"approvals":1,"approvers":["role:approver"],"effect":"requireApproval","message":"Slices above 16 chips need a second look.","when":"footprint.tpuChips \u003e 16"}}
 type ReplayInput struct {
-	// Days How far to look back. 30 by default.
+	// Days How far to look back, up to 366. 30 by default.
 	Days int `json:"days,omitempty"`
 
 	// Policy A rule over requests. Every matching policy applies.
@@ -2425,10 +2428,14 @@ type ClientInterface interface {
 
 	// GetPoolCalendar Read what is held and booked over time
 	//
+	// The next 14 days by default. It starts no earlier than now.
+	//
 	// Corresponds with GET /v1/pools/{name}/calendar (the `GetPoolCalendar` operationId).
 	GetPoolCalendar(ctx context.Context, name NameParam, params *GetPoolCalendarParams, reqEditors ...RequestEditorFn) (*http.Response, error)
 
 	// GetPoolHistory Read use against guarantee over time
+	//
+	// The last 7 days by default, in at most 1000 points. Use is sampled about every minute and kept for 90 days.
 	//
 	// Corresponds with GET /v1/pools/{name}/history (the `GetPoolHistory` operationId).
 	GetPoolHistory(ctx context.Context, name NameParam, params *GetPoolHistoryParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -3433,6 +3440,8 @@ func (c *Client) PutPool(ctx context.Context, name NameParam, params *PutPoolPar
 
 // GetPoolCalendar Read what is held and booked over time
 //
+// The next 14 days by default. It starts no earlier than now.
+//
 // Corresponds with GET /v1/pools/{name}/calendar (the `GetPoolCalendar` operationId).
 func (c *Client) GetPoolCalendar(ctx context.Context, name NameParam, params *GetPoolCalendarParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
 	req, err := NewGetPoolCalendarRequest(c.Server, name, params)
@@ -3447,6 +3456,8 @@ func (c *Client) GetPoolCalendar(ctx context.Context, name NameParam, params *Ge
 }
 
 // GetPoolHistory Read use against guarantee over time
+//
+// The last 7 days by default, in at most 1000 points. Use is sampled about every minute and kept for 90 days.
 //
 // Corresponds with GET /v1/pools/{name}/history (the `GetPoolHistory` operationId).
 func (c *Client) GetPoolHistory(ctx context.Context, name NameParam, params *GetPoolHistoryParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -9641,12 +9652,16 @@ type ClientWithResponsesInterface interface {
 
 	// GetPoolCalendarWithResponse Read what is held and booked over time
 	//
+	// The next 14 days by default. It starts no earlier than now.
+	//
 	// Returns a wrapper object for the known response body format(s).
 	//
 	// Corresponds with GET /v1/pools/{name}/calendar (the `GetPoolCalendar` operationId).
 	GetPoolCalendarWithResponse(ctx context.Context, name NameParam, params *GetPoolCalendarParams, reqEditors ...RequestEditorFn) (*GetPoolCalendarResponse, error)
 
 	// GetPoolHistoryWithResponse Read use against guarantee over time
+	//
+	// The last 7 days by default, in at most 1000 points. Use is sampled about every minute and kept for 90 days.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -15937,6 +15952,8 @@ func (c *ClientWithResponses) PutPoolWithResponse(ctx context.Context, name Name
 
 // GetPoolCalendarWithResponse Read what is held and booked over time
 //
+// The next 14 days by default. It starts no earlier than now.
+//
 // Returns a wrapper object for the known response body format(s).
 //
 // Corresponds with GET /v1/pools/{name}/calendar (the `GetPoolCalendar` operationId).
@@ -15949,6 +15966,8 @@ func (c *ClientWithResponses) GetPoolCalendarWithResponse(ctx context.Context, n
 }
 
 // GetPoolHistoryWithResponse Read use against guarantee over time
+//
+// The last 7 days by default, in at most 1000 points. Use is sampled about every minute and kept for 90 days.
 //
 // Returns a wrapper object for the known response body format(s).
 //

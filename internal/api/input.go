@@ -102,23 +102,22 @@ func (h *handlers) checkQuery(next http.Handler) http.Handler {
 	})
 }
 
-// queryParameters lists those of each operation, by method and route.
-var queryParameters = sync.OnceValue(func() map[string][]string {
-	description, err := tree.Parse(berth.OpenAPI, tree.YAML)
+// description is openapi.yaml, which must not be changed.
+var description = sync.OnceValue(func() *tree.Node {
+	parsed, err := tree.Parse(berth.OpenAPI, tree.YAML)
 	if err != nil {
 		panic("openapi.yaml: " + err.Error())
 	}
+	return parsed
+})
+
+// queryParameters lists those of each operation, by method and route.
+var queryParameters = sync.OnceValue(func() map[string][]string {
 	names := map[string][]string{}
-	for _, route := range description.Member("paths").Items() {
-		for _, method := range methods {
-			own := route.Member(strings.ToLower(method)).Member("parameters")
-			for _, parameter := range slices.Concat(route.Member("parameters").Items(), own.Items()) {
-				if ref, shared := strings.CutPrefix(parameter.TextAt("$ref"), "#/"); shared {
-					parameter = description.At(strings.ReplaceAll(ref, "/", "."))
-				}
-				if key := method + " " + route.Key; parameter.TextAt("in") == "query" {
-					names[key] = append(names[key], parameter.TextAt("name"))
-				}
+	for _, op := range operations() {
+		for _, parameter := range op.Parameters {
+			if key := op.Method + " " + op.Route; parameter.TextAt("in") == "query" {
+				names[key] = append(names[key], parameter.TextAt("name"))
 			}
 		}
 	}

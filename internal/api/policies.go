@@ -43,3 +43,14 @@ func (h *handlers) PutPolicy(w http.ResponseWriter, r *http.Request, name string
 func (h *handlers) DeletePolicy(w http.ResponseWriter, r *http.Request, name string, params wire.DeletePolicyParams) {
 	h.DeleteTenantPolicy(w, r, broker.Platform, name, wire.DeleteTenantPolicyParams(params))
 }
+
+func (h *handlers) ReplayTenantPolicy(w http.ResponseWriter, r *http.Request, tenant, name string) {
+	if in, ok := input[wire.ReplayInput](h, w, r); ok {
+		replay, err := h.broker.ReplayPolicy(r.Context(), callerOf(r), tenant, name, in)
+		h.answer(w, r, http.StatusOK, replay, err)
+	}
+}
+
+func (h *handlers) ReplayPolicy(w http.ResponseWriter, r *http.Request, name string) {
+	h.ReplayTenantPolicy(w, r, broker.Platform, name)
+}

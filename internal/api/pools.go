@@ -27,3 +27,13 @@ func (h *handlers) PutPool(w http.ResponseWriter, r *http.Request, name string, 
 func (h *handlers) DeletePool(w http.ResponseWriter, r *http.Request, name string, params wire.DeletePoolParams) {
 	h.answer(w, r, http.StatusNoContent, nil, h.broker.DeletePool(r.Context(), callerOf(r), name, params.IfMatch))
 }
+
+func (h *handlers) GetPoolCalendar(w http.ResponseWriter, r *http.Request, name string, params wire.GetPoolCalendarParams) {
+	calendar, err := h.broker.PoolCalendar(r.Context(), callerOf(r), name, params)
+	h.answer(w, r, http.StatusOK, calendar, err)
+}
+
+func (h *handlers) GetPoolHistory(w http.ResponseWriter, r *http.Request, name string, params wire.GetPoolHistoryParams) {
+	history, err := h.broker.PoolHistory(r.Context(), callerOf(r), name, params)
+	h.answer(w, r, http.StatusOK, history, err)
+}

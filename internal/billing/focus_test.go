@@ -43,7 +43,7 @@ func TestTheCSVHasFOCUSColumns(t *testing.T) {
 		RequestID: "req_a", RequestName: "train", Tenant: "vision", Owner: "ana", Labels: map[string]string{"team": "ads", "other": "x"},
 		Kind: capacity.TPUNode, Project: "bought", Location: "us-west4-a",
 	}, v5e(4), day(2), day(3))
-	_, got := cells(t, report(t, records, day(2), day(3), "owner,request,project,resource,label:team", Purchases(contract, day(1), day(9))...))
+	_, got := cells(t, report(t, records, day(2), day(3), "owner,request,project,resource,label:team", contracted(day(1), day(9))...))
 	want := []map[string]string{{
 		"BilledCost": "48", "EffectiveCost": "48", "ConsumedQuantity": "96", "ConsumedUnit": "Chip-Hours", "PricingQuantity": "96",
 		"SubAccountId": "bought", "RegionId": "us-west4", "AvailabilityZone": "us-west4-a", "ResourceId": "req_a", "ResourceName": "train",

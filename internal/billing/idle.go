@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
-
-	"github.com/berth/berth/internal/capacity"
 )
 
 // Purchase is a pool's capacity, paid for at a contract price from one time to
@@ -19,33 +17,25 @@ type Purchase struct {
 	From, To      time.Time
 }
 
-// Purchases treats each pool that has a contract price as bought, as it is now,
-// for the whole period. End the period no later than the present.
-func Purchases(pools capacity.Pools, from, to time.Time) []Purchase {
-	var bought []Purchase
-	for _, pool := range pools {
-		if pool.HourlyUSDPerUnit != nil {
-			bought = append(bought, Purchase{
-				Pool: pool.Name, Resource: pool.Resource, Capacity: pool.Capacity,
-				UnitHourlyUSD: *pool.HourlyUSDPerUnit, From: from, To: to,
-			})
-		}
+// idleRows has one row for each pool, resource and month.
+func (t *Tally) idleRows() []Row {
+	for _, steps := range t.use {
+		slices.SortFunc(steps, func(a, b step) int { return a.at.Compare(b.at) })
 	}
-	return bought
-}
-
-func idleRows(records []Record, q Query) []Row {
 	var rows []Row
-	for _, purchase := range q.Bought {
-		steps := useOf(purchase.Pool, records)
-		for from, to := range q.months(purchase.From, purchase.To) {
-			hours := idleHours(purchase.Capacity, steps, later(from, purchase.From), earlier(to, purchase.To))
-			if hours.IsPositive() {
-				rows = append(rows, Row{
-					From: from, To: to, Resource: purchase.Resource, Pool: purchase.Pool,
-					Idle: true, UnitHours: hours, USD: hours.Mul(purchase.UnitHourlyUSD),
-				})
+	for _, purchase := range t.query.Bought {
+		for from, to := range t.query.months(purchase.From, purchase.To) {
+			hours := idleHours(purchase.Capacity, t.use[purchase.Pool], later(from, purchase.From), earlier(to, purchase.To))
+			if !hours.IsPositive() {
+				continue
 			}
+			i := slices.IndexFunc(rows, func(r Row) bool {
+				return r.Pool == purchase.Pool && r.Resource == purchase.Resource && r.From.Equal(from)
+			})
+			if i < 0 {
+				i, rows = len(rows), append(rows, Row{From: from, To: to, Resource: purchase.Resource, Pool: purchase.Pool, Idle: true})
+			}
+			rows[i].UnitHours, rows[i].USD = rows[i].UnitHours.Add(hours), rows[i].USD.Add(hours.Mul(purchase.UnitHourlyUSD))
 		}
 	}
 	return rows
@@ -55,17 +45,6 @@ func idleRows(records []Record, q Query) []Row {
 type step struct {
 	at    time.Time
 	units int64
-}
-
-func useOf(pool string, records []Record) []step {
-	var steps []step
-	for i := range records {
-		if r := &records[i]; r.Pool == pool {
-			steps = append(steps, step{r.From, r.Amount}, step{r.To, -r.Amount})
-		}
-	}
-	slices.SortFunc(steps, func(a, b step) int { return a.at.Compare(b.at) })
-	return steps
 }
 
 // idleHours follows the use moment by moment, because an hour above the capacity

@@ -1,11 +1,7 @@
 package billing
 
 import (
-	"cmp"
-	"fmt"
 	"iter"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -85,52 +81,6 @@ type Report struct {
 	Rows []Row
 	// TotalUSD is exactly the sum of the rows.
 	TotalUSD decimal.Decimal
-}
-
-// NewReport sums the parts of the records that fall in the period. Its only
-// errors are those of Query.Check.
-func NewReport(records []Record, q Query) (*Report, error) {
-	if err := q.Check(); err != nil {
-		return nil, err
-	}
-	q.From, q.To = q.From.UTC(), q.To.UTC()
-	report := &Report{Query: q, Rows: slices.Concat(useRows(records, q), idleRows(records, q))}
-	slices.SortStableFunc(report.Rows, func(a, b Row) int { return a.From.Compare(b.From) })
-	for _, row := range report.Rows {
-		report.TotalUSD = report.TotalUSD.Add(row.USD)
-	}
-	return report, nil
-}
-
-func useRows(records []Record, q Query) []Row {
-	type keyedRow struct {
-		Row
-		key []string
-	}
-	groups := map[string]*keyedRow{}
-	for i := range records {
-		record := &records[i]
-		for from, to := range q.months(record.From, record.To) {
-			part, _ := record.Clip(from, to)
-			row, key := group(record, q.GroupBy)
-			id := fmt.Sprintf("%d%q", from.Unix(), key)
-			sum := groups[id]
-			if sum == nil {
-				row.From, row.To = from, to
-				sum = &keyedRow{Row: row, key: key}
-				groups[id] = sum
-			}
-			sum.UnitHours, sum.USD = sum.UnitHours.Add(part.UnitHours()), sum.USD.Add(part.USD)
-			sum.Unpriced = sum.Unpriced || !part.Priced
-		}
-	}
-	var rows []Row
-	for _, sum := range slices.SortedFunc(maps.Values(groups), func(a, b *keyedRow) int {
-		return cmp.Or(a.From.Compare(b.From), slices.Compare(a.key, b.key))
-	}) {
-		rows = append(rows, sum.Row)
-	}
-	return rows
 }
 
 // months yields the query's part of each month in which it overlaps the period.

@@ -31,11 +31,18 @@ func report(t *testing.T, records []Record, from, to time.Time, groupBy string, 
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, err := NewReport(records, Query{From: from, To: to, GroupBy: dimensions, Bought: bought})
-	if err != nil {
-		t.Fatal(err)
+	tally := NewTally(Query{From: from, To: to, GroupBy: dimensions, Bought: bought})
+	for i := range records {
+		if err := tally.Add(&records[i]); err != nil {
+			t.Fatal(err)
+		}
 	}
-	return r
+	return tally.Report()
+}
+
+func contracted(from, to time.Time) []Purchase {
+	p := contract[0]
+	return []Purchase{{Pool: p.Name, Resource: p.Resource, Capacity: p.Capacity, UnitHourlyUSD: *p.HourlyUSDPerUnit, From: from, To: to}}
 }
 
 func wantRows(t *testing.T, r *Report, want ...string) {
@@ -74,7 +81,7 @@ func TestIdleBoughtCapacityHasItsOwnRow(t *testing.T) {
 	// On the 30th, use above the capacity must not hide the idleness of the 31st.
 	records := append(held(ours, v5e(4), day(30), day(33)), held(ours, v5e(20), day(30), day(31))...)
 	records = append(records, held(Record{Tenant: "vision", Project: "p"}, v5e(1), day(31), day(32))...)
-	wantRows(t, report(t, records, day(1), day(60), "", Purchases(contract, day(30), day(34))...),
+	wantRows(t, report(t, records, day(1), day(60), "", contracted(day(30), day(34))...),
 		"Jan1-Feb1 vision tpu/v5e onDemand 24h $28.8",
 		"Jan1-Feb1 vision tpu/v5e onDemand bought 672h $336",
 		"Jan1-Feb1 tpu/v5e bought idle 144h $72",
@@ -98,7 +105,7 @@ func TestPartsSumExactlyToTheWhole(t *testing.T) {
 			hourly := map[string]string{"p": "2.5359652", "bought": "0.1359652"}[whose.Project]
 			charged = charged.Add(Hours(a, b).Mul(usd(hourly)))
 		}
-		bought := Purchases(contract, from, to)
+		bought := contracted(from, to)
 		whole := report(t, records, from, to, "resource", bought...).TotalUSD
 		parts := report(t, records, from, cut, "owner", bought...).TotalUSD.Add(report(t, records, cut, to, "tenant,label:x", bought...).TotalUSD)
 		if !whole.Equal(charged) || !parts.Equal(charged) {
@@ -109,7 +116,7 @@ func TestPartsSumExactlyToTheWhole(t *testing.T) {
 
 func TestABadQueryIsInvalid(t *testing.T) {
 	parse := func(values ...string) error { _, err := ParseGroupBy(values); return err }
-	period := func(from, to time.Time) error { _, err := NewReport(nil, Query{From: from, To: to}); return err }
+	period := func(from, to time.Time) error { return Query{From: from, To: to}.Check() }
 	var many []string
 	for i := range maxDimensions + 1 {
 		many = append(many, fmt.Sprint("label:", i))

@@ -41,7 +41,7 @@ const rematchPage = 500
 // rematch brings what follows from the pools up to date with the edit.
 func (tx *Tx) rematch(ctx context.Context, before, after *Rules) error {
 	tx.Rules = after
-	refiltered, repriced := false, false
+	refiltered, repriced := false, string(encode(before.Prices)) != string(encode(after.Prices))
 	for _, pool := range slices.Concat(before.Pools, after.Pools) {
 		was, is := before.Pools.Get(pool.Name), after.Pools.Get(pool.Name)
 		moved := was == nil || is == nil || !was.SameFilters(is)
@@ -86,10 +86,17 @@ func (tx RulesTx) PutTenant(t *capacity.Tenant) { queued(tx.q.PutTenant(tx.ctx, 
 func (tx RulesTx) DeleteTenant(name string) { queued(tx.q.DeleteTenant(tx.ctx, name)) }
 
 // PutPool creates or replaces a pool.
-func (tx RulesTx) PutPool(p *capacity.Pool) { queued(tx.q.PutPool(tx.ctx, p.Name, encode(p))) }
+func (tx RulesTx) PutPool(p *capacity.Pool) {
+	queued(tx.q.PutPool(tx.ctx, p.Name, encode(p)))
+	tx.recordPurchase(p)
+}
 
-// DeletePool deletes a pool.
-func (tx RulesTx) DeletePool(name string) { queued(tx.q.DeletePool(tx.ctx, name)) }
+// DeletePool deletes a pool with its history.
+func (tx RulesTx) DeletePool(name string) {
+	queued(tx.q.DeletePool(tx.ctx, name))
+	queued(tx.q.EndPurchase(tx.ctx, tx.Now, name))
+	queued(tx.q.DeleteSamples(tx.ctx, name))
+}
 
 // PutPolicy creates or replaces a policy, which must compile.
 func (tx RulesTx) PutPolicy(p capacity.Policy) {

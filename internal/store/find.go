@@ -26,6 +26,8 @@ type Filter struct {
 	Undecided bool
 	// InStateBefore chooses those that entered their state before that time.
 	InStateBefore time.Time
+	// UnfinishedSince chooses those that had not finished by that time.
+	UnfinishedSince time.Time
 	// Before is the last id of the page before.
 	Before string
 	Limit  int
@@ -52,7 +54,7 @@ func UnfinishedStates() []capacity.State {
 func (r reader) Find(ctx context.Context, f Filter) ([]string, error) {
 	args := pgx.NamedArgs{
 		"kind": f.Kind, "owner": f.Owner, "project": f.Project, "since": f.InStateBefore,
-		"before": f.Before, "limit": f.Limit, "states": f.States,
+		"before": f.Before, "limit": f.Limit, "states": f.States, "unfinished": UnfinishedStates(), "lasted": f.UnfinishedSince,
 	}
 	var branches []string
 	if f.Visible == nil {
@@ -83,7 +85,7 @@ func (f Filter) branch(args pgx.NamedArgs, by string) string {
 			where = append(where, condition)
 		}
 	}
-	needsStatus := len(f.States) > 0 || f.Undecided || !f.InStateBefore.IsZero()
+	needsStatus := len(f.States) > 0 || f.Undecided || !f.InStateBefore.IsZero() || !f.UnfinishedSince.IsZero()
 	needsRequest := f.Kind != "" || f.Owner != "" || f.Project != "" || !needsStatus && len(f.Labels) == 0
 	// The first table leads: its index gives the order.
 	type table struct{ name, alias, id string }
@@ -117,6 +119,7 @@ func (f Filter) branch(args pgx.NamedArgs, by string) string {
 	add(len(f.States) > 0, "s.state = states.name")
 	add(f.Undecided, "s.undecided")
 	add(!f.InStateBefore.IsZero(), "s.state_since < @since")
+	add(!f.UnfinishedSince.IsZero(), "(s.state = ANY(@unfinished::text[]) OR s.state_since > @lasted)")
 	add(by == "approver", "s.approvers && @approvers::text[] AND @in::text IN ('', s.tenant)")
 	add(f.Kind != "", "r.kind = @kind")
 	add(f.Owner != "", "r.owner = @owner")
@@ -132,6 +135,11 @@ const eachPage = 500
 // Each calls visit for every request that the filter chooses, newest first,
 // reading them a page at a time. They cannot be saved.
 func (r reader) Each(ctx context.Context, f Filter, visit func(*capacity.Request)) error {
+	return r.EachWhile(ctx, f, func(request *capacity.Request) bool { visit(request); return true })
+}
+
+// EachWhile is Each, and stops once visit returns false.
+func (r reader) EachWhile(ctx context.Context, f Filter, visit func(*capacity.Request) bool) error {
 	for f.Limit = eachPage; ; {
 		ids, err := r.Find(ctx, f)
 		if err != nil {
@@ -142,7 +150,9 @@ func (r reader) Each(ctx context.Context, f Filter, visit func(*capacity.Request
 			return err
 		}
 		for _, request := range requests {
-			visit(request)
+			if !visit(request) {
+				return nil
+			}
 		}
 		if len(ids) < f.Limit {
 			return nil
@@ -163,14 +173,21 @@ func (r reader) Held(ctx context.Context, tenant, subject, except string) (byTen
 		if other.ID == except {
 			return
 		}
-		footprint := other.Ask.Largest().Max(other.Footprint())
-		if other.Pending != nil {
-			footprint = footprint.Max(other.Pending.Ask.Largest())
-		}
+		footprint := CountedAsHeld(other)
 		byTenant = byTenant.Plus(footprint...)
 		if other.CreatedBy == subject {
 			bySubject = bySubject.Plus(footprint...)
 		}
 	})
 	return byTenant, bySubject, err
+}
+
+// CountedAsHeld is what an unfinished request adds to the held of policies: the
+// most that it has or asks for.
+func CountedAsHeld(r *capacity.Request) capacity.Footprint {
+	footprint := r.Ask.Largest().Max(r.Footprint())
+	if r.Pending != nil {
+		footprint = footprint.Max(r.Pending.Ask.Largest())
+	}
+	return footprint
 }

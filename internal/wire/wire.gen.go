@@ -461,14 +461,14 @@ type Attempt struct {
 
 // Availability What Berth lately saw of one accelerator in one zone.
 type Availability struct {
-	AcceleratorType string `json:"acceleratorType"`
+	AcceleratorType string     `json:"acceleratorType"`
+	LastDeliveredAt *time.Time `json:"lastDeliveredAt,omitempty"`
+	LastStockoutAt  *time.Time `json:"lastStockoutAt,omitempty"`
 
-	// Delivered Attempts that became ready.
-	Delivered      int        `json:"delivered"`
-	LastStockoutAt *time.Time `json:"lastStockoutAt,omitempty"`
-	Stockouts      int        `json:"stockouts"`
+	// Stockouts Since the last delivery.
+	Stockouts int `json:"stockouts"`
 
-	// TypicalWait How long they took.
+	// TypicalWait How long the latest deliveries took.
 	TypicalWait string `json:"typicalWait,omitempty"`
 }
 
@@ -832,6 +832,9 @@ type InventoryItem struct {
 
 	// Tenants The tenants that have its project.
 	Tenants []string `json:"tenants,omitempty"`
+
+	// Warning Why its footprint is not known, if it is not.
+	Warning string `json:"warning,omitempty"`
 }
 
 // Kind A type of Google Cloud resource.
@@ -1068,7 +1071,7 @@ type PoolPoint struct {
 
 // Price The price of one unit for one hour.
 type Price struct {
-	// From When it takes effect. Always when absent.
+	// From When it takes effect. An override without one takes effect when it is stored.
 	From      *time.Time  `json:"from,omitempty"`
 	HourlyUSD json.Number `json:"hourlyUsd"`
 
@@ -1153,7 +1156,7 @@ type Replay struct {
 	Matches        []ReplayMatch `json:"matches"`
 	SentToApproval int           `json:"sentToApproval"`
 
-	// Truncated There were more requests or matches than are shown.
+	// Truncated There were more than 10,000 requests, or more than 500 matches.
 	Truncated bool `json:"truncated"`
 }
 
@@ -1161,7 +1164,7 @@ type Replay struct {
 //
 // Example: {"days":30,"policy":{"approvals":1,"approvers":["role:approver"],"effect":"requireApproval","message":"Slices above 16 chips need a second look.","when":"footprint.tpuChips \u003e 16"}}
 type ReplayInput struct {
-	// Days How far to look back. 30 by default.
+	// Days How far to look back, up to 366. 30 by default.
 	Days int `json:"days,omitempty"`
 
 	// Policy A rule over requests. Every matching policy applies.

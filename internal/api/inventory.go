@@ -1,0 +1,17 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/berth/berth/internal/wire"
+)
+
+func (h *handlers) GetInventory(w http.ResponseWriter, r *http.Request, params wire.GetInventoryParams) {
+	list, err := h.broker.Inventory(r.Context(), callerOf(r), params)
+	h.answer(w, r, http.StatusOK, list, err)
+}
+
+func (h *handlers) GetCatalog(w http.ResponseWriter, r *http.Request, params wire.GetCatalogParams) {
+	catalog, err := h.broker.Catalog(r.Context(), callerOf(r), params)
+	h.answer(w, r, http.StatusOK, catalog, err)
+}

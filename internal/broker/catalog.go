@@ -1,0 +1,99 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/auth"
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gcp"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/wire"
+)
+
+// Catalog lists what a tenant's default project is offered, or that of the
+// caller's first tenant. It only advises, so when Google does not answer it
+// gives what Berth knows, with a warning.
+func (b *Broker) Catalog(ctx context.Context, c *auth.Caller, params wire.GetCatalogParams) (wire.Catalog, error) {
+	rules, err := b.rules(ctx, c)
+	if err != nil {
+		return wire.Catalog{}, err
+	}
+	project, err := catalogProject(rules, c, params.Tenant)
+	if err != nil {
+		return wire.Catalog{}, err
+	}
+	catalog := wire.Catalog{Prices: each(rules.Book.Prices(b.store.Now()), priceForm), Zones: []wire.CatalogZone{}, Warnings: []string{}}
+	if project == nil && !c.Admin && len(c.Roles) == 0 {
+		catalog.Warnings = append(catalog.Warnings, "Zones are read through a tenant's project, and you are in no tenant; ask an owner to add you.")
+		return catalog, nil
+	}
+	sightings, err := b.store.Sightings(ctx)
+	if err != nil {
+		return catalog, err
+	}
+	var offered []gcp.Zone
+	if project == nil {
+		catalog.Warnings = append(catalog.Warnings, "Zones are read through a tenant's project, and there is none; an admin can add one.")
+	} else {
+		ctx, cancel := context.WithTimeout(ctx, googleTimeout)
+		defer cancel()
+		if offered, err = b.cloud.TPUCatalog(ctx, project.ID, project.Impersonate); err != nil {
+			catalog.Warnings = append(catalog.Warnings, fmt.Sprintf("Google did not list the zones of %s: %v", project.ID, err))
+		}
+	}
+	catalog.Zones = catalogZones(offered, sightings)
+	return catalog, nil
+}
+
+// catalogProject returns nil when the caller has no project to read through.
+func catalogProject(rules *store.Rules, c *auth.Caller, tenant string) (*capacity.Project, error) {
+	names := c.Tenants()
+	switch {
+	case tenant != "":
+		if _, err := authorize(rules, c, tenant); err != nil {
+			return nil, err
+		}
+		names = []string{tenant}
+	case c.Admin:
+		names = append(names, rules.TenantNames...)
+	}
+	for _, name := range names {
+		if t := rules.Tenants[name]; t != nil && len(t.Projects) > 0 {
+			return &t.Projects[0], nil
+		}
+	}
+	return nil, nil
+}
+
+func catalogZones(offered []gcp.Zone, sightings []store.Sighting) []wire.CatalogZone {
+	zones, recent := map[string]gcp.Zone{}, map[string][]store.Sighting{}
+	for _, seen := range sightings {
+		if seen.Accelerator != "" {
+			zones[seen.Location], recent[seen.Location] = gcp.Zone{}, append(recent[seen.Location], seen)
+		}
+	}
+	for _, zone := range offered {
+		zones[zone.Name] = zone
+	}
+	return each(slices.Sorted(maps.Keys(zones)), func(name string) wire.CatalogZone {
+		return wire.CatalogZone{
+			Name: name, Recent: each(recent[name], availability),
+			AcceleratorTypes: append([]string{}, zones[name].AcceleratorTypes...), RuntimeVersions: append([]string{}, zones[name].RuntimeVersions...),
+		}
+	})
+}
+
+func availability(seen store.Sighting) wire.Availability {
+	shown := wire.Availability{
+		AcceleratorType: seen.Accelerator, LastDeliveredAt: timeIfSet(seen.ReadyAt),
+		Stockouts: int(seen.Stockouts), LastStockoutAt: timeIfSet(seen.StockoutAt),
+	}
+	if !seen.ReadyAt.IsZero() {
+		shown.TypicalWait = capacity.FormatDuration(seen.Wait.Round(time.Second))
+	}
+	return shown
+}

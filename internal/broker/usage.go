@@ -1,0 +1,113 @@
+package broker
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/berth/berth/internal/auth"
+	"github.com/berth/berth/internal/billing"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/wire"
+)
+
+// Usage reports the use and cost of a tenant, or of all that the caller may see.
+func (b *Broker) Usage(ctx context.Context, c *auth.Caller, tenant string, params wire.GetUsageParams) (wire.Usage, error) {
+	report, err := b.UsageReport(ctx, c, tenant, params)
+	if err != nil {
+		return wire.Usage{}, err
+	}
+	return wire.Usage{
+		From: report.From, To: report.To, TotalUSD: json.Number(report.TotalUSD.String()), Items: each(report.Rows, usageRow),
+		GroupBy: each(report.GroupBy, func(d billing.Dimension) string { return string(d) }),
+	}, nil
+}
+
+// UsageReport is Usage in the form that can be written as CSV. Idle capacity is
+// only in an admin's report on all tenants.
+func (b *Broker) UsageReport(ctx context.Context, c *auth.Caller, tenant string, params wire.GetUsageParams) (*billing.Report, error) {
+	rules, err := b.rules(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	var visible *store.Visible
+	switch {
+	case tenant != AllTenants:
+		if _, err := authorize(rules, c, tenant); err != nil {
+			return nil, err
+		}
+		visible = &store.Visible{Tenants: []string{tenant}}
+	case !c.Admin:
+		visible = &store.Visible{Tenants: c.Tenants()}
+	}
+	now := b.store.Now()
+	q, err := readUsageQuery(params, now)
+	if err != nil {
+		return nil, err
+	}
+	if visible == nil {
+		if q.Bought, err = b.store.Purchases(ctx, q.From, earlier(q.To, now)); err != nil {
+			return nil, err
+		}
+	}
+	tally := billing.NewTally(q)
+	if err := b.store.EachUse(ctx, rules.Book, visible, q.From, q.To, tally.Add); err != nil {
+		return nil, err
+	}
+	return tally.Report(), nil
+}
+
+// readUsageQuery runs to the end of this month, from the start of the month in
+// which the period ends, unless it is told otherwise.
+func readUsageQuery(params wire.GetUsageParams, now time.Time) (q billing.Query, err error) {
+	var m mistakes
+	_, monthEnd := billing.Month(now)
+	q.To = m.moment("to", params.To, monthEnd)
+	monthStart, _ := billing.Month(earlier(q.To.Add(-time.Microsecond), now))
+	q.From = m.moment("from", params.From, monthStart)
+	if err := m.err(); err != nil {
+		return q, err
+	}
+	if q.GroupBy, err = billing.ParseGroupBy(params.GroupBy); err != nil {
+		return q, err
+	}
+	return q, q.Check()
+}
+
+// moment reads a time or a date from a query, in which a plus that was not
+// escaped has become a space.
+func (m *mistakes) moment(field, text string, fallback time.Time) time.Time {
+	if text == "" {
+		return fallback
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "+", 1)); err == nil && t.Year() >= 1970 && t.Year() <= 2200 {
+			return t.UTC().Truncate(time.Microsecond)
+		}
+	}
+	m.add(field, "%.100q is not a time from 1970 to 2200; write a date such as 2027-01-31, or a time such as 2027-01-31T09:00:00Z", text)
+	return fallback
+}
+
+func earlier(a, b time.Time) time.Time {
+	if b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
+
+func usageRow(r billing.Row) wire.UsageRow {
+	return wire.UsageRow{
+		From: r.From, To: r.To, Tenant: r.Tenant, Owner: r.Owner, Project: r.Project, Labels: r.Labels,
+		RequestID: r.RequestID, RequestName: r.RequestName, Resource: r.Resource, Tier: wire.Tier(r.Tier), Pool: r.Pool,
+		Idle: r.Idle, UnitHours: json.Number(r.UnitHours.String()), CostUSD: json.Number(r.USD.String()), Unpriced: r.Unpriced,
+	}
+}

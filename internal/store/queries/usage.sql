@@ -1,0 +1,9 @@
+-- name: EndPurchase :exec
+UPDATE purchases SET ended_at = @now::timestamptz WHERE pool = @pool AND ended_at IS NULL;
+
+-- name: BeginPurchase :exec
+INSERT INTO purchases (pool, resource, capacity, unit_usd, started_at) VALUES ($1, $2, $3, $4, $5);
+
+-- name: Purchases :many
+SELECT pool, resource, capacity, unit_usd, started_at, least(ended_at, @until::timestamptz)::timestamptz AS ended_at FROM purchases
+WHERE started_at < @until::timestamptz AND (ended_at IS NULL OR ended_at > @since::timestamptz) ORDER BY pool, id;
