@@ -49,10 +49,10 @@ func (b *Broker) tenantView(ctx context.Context, rules *store.Rules, tenant *cap
 	now := b.store.Now()
 	standing, err := b.budget(ctx, b.store, rules, tenant.Name, now)
 	view.Value.Budget = &wire.Budget{
-		Month: now.Format("2006-01"), SpentUSD: *dollarsForm(new(standing.SpentUSD.Round(6))), CommittedUSD: *dollarsForm(new(standing.CommittedUSD.Round(6))),
+		Month: now.Format("2006-01"), SpentUSD: *dollarsForm(&standing.SpentUSD), CommittedUSD: *dollarsForm(&standing.CommittedUSD),
 	}
 	if monthly := tenant.MonthlyBudgetUSD; monthly != nil {
-		view.Value.Budget.RemainingUSD = dollarsForm(new(monthly.Sub(standing.SpentUSD).Sub(standing.CommittedUSD).Round(6)))
+		view.Value.Budget.RemainingUSD = dollarsForm(new(monthly.Sub(standing.SpentUSD).Sub(standing.CommittedUSD)))
 	}
 	return view, err
 }
