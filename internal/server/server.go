@@ -43,9 +43,7 @@ type Server struct {
 	// work is what acts on requests. It stops before hints, which it relies on.
 	work, hints loops
 	failed      chan error
-
-	stopOnce sync.Once
-	stopped  error
+	stopOnce    sync.Once
 }
 
 // Start migrates the database and starts a replica. The context bounds only the start.
@@ -129,8 +127,8 @@ func (s *Server) Wait(ctx context.Context) (err error) {
 
 // Stop fails readiness, ends long polls and streams, lets the other calls
 // finish, and then lets the worker commit the steps under way. What ctx cuts
-// short is taken over by another replica. It may be called twice.
-func (s *Server) Stop(ctx context.Context) error {
+// short is taken over by another replica. A second call only waits for the first.
+func (s *Server) Stop(ctx context.Context) (err error) {
 	s.stopOnce.Do(func() {
 		if s.front != nil {
 			s.api.Drain()
@@ -139,15 +137,15 @@ func (s *Server) Stop(ctx context.Context) error {
 			case <-ctx.Done():
 			}
 		}
-		s.stopped = errors.Join(s.front.stop(ctx), s.work.stop(ctx), s.hints.stop(ctx), s.metrics.stop(ctx))
+		err = errors.Join(s.front.stop(ctx), s.work.stop(ctx), s.hints.stop(ctx), s.metrics.stop(ctx))
 		if s.cloud != nil {
-			s.stopped = errors.Join(s.stopped, s.cloud.Close())
+			err = errors.Join(err, s.cloud.Close())
 		}
 		if s.store != nil {
-			s.stopped = errors.Join(s.stopped, within(ctx, s.store.Close))
+			err = errors.Join(err, within(ctx, s.store.Close))
 		}
 	})
-	return s.stopped
+	return err
 }
 
 type listener struct {
