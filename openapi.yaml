@@ -7,6 +7,7 @@ info:
     Berth shares scarce Google Cloud capacity among teams. They ask, policy and quota decide, and everything is given back.
 
     - A body is YAML when its Content-Type says so, and JSON otherwise. Unknown fields are errors. The limit is 1 MiB.
+    - An unknown query parameter is an error too.
     - Durations are strings such as `200ms`, `90m`, `8h` and `7d`. Times are RFC 3339.
     - `PUT` creates (201) or replaces (200), and honours `If-Match`. What a `GET` of a tenant, member, pool, policy or
       template returns can be `PUT` back.
@@ -530,7 +531,9 @@ paths:
       operationId: deleteTenant
       tags: [Tenants]
       summary: Delete a tenant
-      description: For admins.
+      description: >-
+        For admins. Its members, robots, policies, templates and shares go with it. Admins can still read its history,
+        which a new tenant of the same name does not see.
       parameters:
         - {$ref: '#/components/parameters/tenantParam'}
         - {$ref: '#/components/parameters/ifMatchParam'}
@@ -1427,7 +1430,9 @@ paths:
       operationId: offboardSubject
       tags: [Access]
       summary: Remove a leaver's roles and tokens, and hand over their requests
-      description: For admins.
+      description: >-
+        For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests,
+        `transferTo` must name someone with a role in each of their tenants.
       parameters:
         - {$ref: '#/components/parameters/subjectParam'}
       requestBody:
@@ -2444,7 +2449,10 @@ components:
         subject:
           type: string
           description: The caller by default. Admins may name anyone, and owners their tenant's robots.
-        expiresIn: {type: string, format: go-duration}
+        expiresIn:
+          type: string
+          format: go-duration
+          description: '`30d` by default. A token that a token makes for its own subject ends no later than that token.'
         description: {type: string}
       example: {subject: a@example.com, expiresIn: 30d}
 

@@ -1531,7 +1531,9 @@ type Token struct {
 // Example: {"expiresIn":"30d","subject":"a@example.com"}
 type TokenInput struct {
 	Description string `json:"description,omitempty"`
-	ExpiresIn   string `json:"expiresIn,omitempty"`
+
+	// ExpiresIn `30d` by default. A token that a token makes for its own subject ends no later than that token.
+	ExpiresIn string `json:"expiresIn,omitempty"`
 
 	// Subject The caller by default. Admins may name anyone, and owners their tenant's robots.
 	Subject string `json:"subject,omitempty"`
@@ -2490,7 +2492,7 @@ type ClientInterface interface {
 
 	// OffboardSubjectWithBody Remove a leaver's roles and tokens, and hand over their requests
 	//
-	// For admins.
+	// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 	//
 	// Takes any type of body and a specified content type.
 	//
@@ -2499,7 +2501,7 @@ type ClientInterface interface {
 
 	// OffboardSubject Remove a leaver's roles and tokens, and hand over their requests
 	//
-	// For admins.
+	// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 	//
 	// Takes a body of the `application/json` content type.
 	//
@@ -2548,7 +2550,7 @@ type ClientInterface interface {
 
 	// DeleteTenant Delete a tenant
 	//
-	// For admins.
+	// For admins. Its members, robots, policies, templates and shares go with it. Admins can still read its history, which a new tenant of the same name does not see.
 	//
 	// Corresponds with DELETE /v1/tenants/{tenant} (the `DeleteTenant` operationId).
 	DeleteTenant(ctx context.Context, tenant TenantParam, params *DeleteTenantParams, reqEditors ...RequestEditorFn) (*http.Response, error)
@@ -3582,7 +3584,7 @@ func (c *Client) PutSettings(ctx context.Context, params *PutSettingsParams, bod
 
 // OffboardSubjectWithBody Remove a leaver's roles and tokens, and hand over their requests
 //
-// For admins.
+// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 //
 // Takes any type of body and a specified content type.
 //
@@ -3601,7 +3603,7 @@ func (c *Client) OffboardSubjectWithBody(ctx context.Context, subject SubjectPar
 
 // OffboardSubject Remove a leaver's roles and tokens, and hand over their requests
 //
-// For admins.
+// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 //
 // Takes a body of the `application/json` content type.
 //
@@ -3720,7 +3722,7 @@ func (c *Client) ListTenants(ctx context.Context, params *ListTenantsParams, req
 
 // DeleteTenant Delete a tenant
 //
-// For admins.
+// For admins. Its members, robots, policies, templates and shares go with it. Admins can still read its history, which a new tenant of the same name does not see.
 //
 // Corresponds with DELETE /v1/tenants/{tenant} (the `DeleteTenant` operationId).
 func (c *Client) DeleteTenant(ctx context.Context, tenant TenantParam, params *DeleteTenantParams, reqEditors ...RequestEditorFn) (*http.Response, error) {
@@ -9722,7 +9724,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardSubjectWithBodyWithResponse Remove a leaver's roles and tokens, and hand over their requests
 	//
-	// For admins.
+	// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 	//
 	// Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -9731,7 +9733,7 @@ type ClientWithResponsesInterface interface {
 
 	// OffboardSubjectWithResponse Remove a leaver's roles and tokens, and hand over their requests
 	//
-	// For admins.
+	// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 	//
 	// Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 	//
@@ -9788,7 +9790,7 @@ type ClientWithResponsesInterface interface {
 
 	// DeleteTenantWithResponse Delete a tenant
 	//
-	// For admins.
+	// For admins. Its members, robots, policies, templates and shares go with it. Admins can still read its history, which a new tenant of the same name does not see.
 	//
 	// Returns a wrapper object for the known response body format(s).
 	//
@@ -16070,7 +16072,7 @@ func (c *ClientWithResponses) PutSettingsWithResponse(ctx context.Context, param
 
 // OffboardSubjectWithBodyWithResponse Remove a leaver's roles and tokens, and hand over their requests
 //
-// For admins.
+// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 //
 // Takes any type of body and a specified content type, and returns a wrapper object for the known response body format(s).
 //
@@ -16085,7 +16087,7 @@ func (c *ClientWithResponses) OffboardSubjectWithBodyWithResponse(ctx context.Co
 
 // OffboardSubjectWithResponse Remove a leaver's roles and tokens, and hand over their requests
 //
-// For admins.
+// For admins. Tokens that the leaver made for robots are revoked too. If the leaver owns unfinished requests, `transferTo` must name someone with a role in each of their tenants.
 //
 // Takes a body of the `application/json` content type, and returns a wrapper object for the known response body format(s).
 //
@@ -16184,7 +16186,7 @@ func (c *ClientWithResponses) ListTenantsWithResponse(ctx context.Context, param
 
 // DeleteTenantWithResponse Delete a tenant
 //
-// For admins.
+// For admins. Its members, robots, policies, templates and shares go with it. Admins can still read its history, which a new tenant of the same name does not see.
 //
 // Returns a wrapper object for the known response body format(s).
 //

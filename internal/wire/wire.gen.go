@@ -1521,7 +1521,9 @@ type Token struct {
 // Example: {"expiresIn":"30d","subject":"a@example.com"}
 type TokenInput struct {
 	Description string `json:"description,omitempty"`
-	ExpiresIn   string `json:"expiresIn,omitempty"`
+
+	// ExpiresIn `30d` by default. A token that a token makes for its own subject ends no later than that token.
+	ExpiresIn string `json:"expiresIn,omitempty"`
 
 	// Subject The caller by default. Admins may name anyone, and owners their tenant's robots.
 	Subject string `json:"subject,omitempty"`
