@@ -58,7 +58,7 @@ func (r *Request) Polled(by Cause, number int, op Operation, t Timing) {
 		// Should the resource not show the effect, the repeat is not immediate.
 		a.Failures++
 		if a.Failures > 1 {
-			a.RetryAt = by.At.Add(t.backoff(quickestPoll, a.Failures, r.ID))
+			a.RetryAt = by.At.Add(t.backoff(quickestPoll, a.Failures, r.Name))
 		}
 	}
 }
@@ -123,7 +123,7 @@ func (r *Request) Unread(by Cause, number int, failure *Failure, t Timing) {
 
 func (r *Request) backOff(by Cause, a *Attempt, failure *Failure, t Timing) {
 	a.Failures++
-	wait := max(t.backoff(firstCallBackoff, a.Failures, r.ID), min(failure.RetryAfter, t.RetryMax))
+	wait := max(t.backoff(firstCallBackoff, a.Failures, r.Name), min(failure.RetryAfter, t.RetryMax))
 	a.RetryAt = latest(a.RetryAt, by.At.Add(wait))
 	r.report(by, a, "Berth will try again: "+failure.Message)
 }
@@ -153,7 +153,7 @@ func (r *Request) report(by Cause, a *Attempt, trouble string) {
 func (r *Request) fail(by Cause, a *Attempt, failure *Failure, t Timing) {
 	setback := r.setback(a.Candidate)
 	setback.Count++
-	setback.At, setback.Until = by.At, by.At.Add(t.backoff(firstSetbackBackoff, setback.Count, r.ID))
+	setback.At, setback.Until = by.At, by.At.Add(t.backoff(firstSetbackBackoff, setback.Count, r.Name))
 	reason := ReasonCloudError
 	switch failure.Class {
 	case Stockout:

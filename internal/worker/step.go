@@ -36,6 +36,9 @@ func (w *Worker) Step(ctx context.Context, l *store.Lease) (err error) {
 	defer span.End()
 
 	now := w.store.Now()
+	if !now.Before(l.Until) {
+		return store.ErrLeaseLost
+	}
 	w.leases.add(l, l.Until.Sub(now), cancel)
 	w.metrics.lag.Observe(now.Sub(l.DueAt).Seconds())
 	defer func() {
