@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/http/pprof"
 	"os"
 	"sync"
 	"time"
@@ -78,6 +79,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	credentials, _ := config.credentials(s.log)
+	s.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "berth_store_commits_total", Help: "Transactions committed for callers and steps.",
+	}, func() float64 { return float64(s.store.Commits()) }))
 	s.api = api.New(broker.New(s.store, s.cloud, s.log), auth.New(s.store, credentials), api.Options{
 		Log: s.log, Registerer: s.registry, RateLimit: config.RateLimit, CORSOrigins: config.CORSOrigins,
 		MaxCalls: config.MaxCalls, DatabaseTimeout: config.DatabaseTimeout, ProbesOnly: !config.plays(RoleAPI),
@@ -85,6 +89,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if config.MetricsListen != "" {
 		routes := http.NewServeMux()
 		routes.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}))
+		// Not the rest of pprof, whose command line may hold secrets.
+		routes.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		routes.Handle("GET /debug/pprof/heap", pprof.Handler("heap"))
 		if s.metrics, err = s.listen(ctx, config.MetricsListen, routes); err != nil {
 			return fmt.Errorf("BERTH_METRICS_LISTEN (--metrics-listen): %w", err)
 		}

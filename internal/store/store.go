@@ -60,6 +60,7 @@ type Store struct {
 	flights singleflight.Group
 	hints   hints
 	feed    feed
+	commits atomic.Int64
 }
 
 // defaultConnections applies unless the URL has pool_max_conns. Nothing holds
@@ -105,6 +106,10 @@ func (s *Store) Run(ctx context.Context) {
 	loops.Go(func() { s.follow(ctx) })
 	loops.Wait()
 }
+
+// Commits counts the transactions that this replica has committed for callers
+// and steps. Passes, claims and renewals, which serve many requests, are left out.
+func (s *Store) Commits() int64 { return s.commits.Load() }
 
 // Ping checks that the database answers.
 func (s *Store) Ping(ctx context.Context) error { return s.pool.Ping(ctx) }

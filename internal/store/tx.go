@@ -101,14 +101,18 @@ func (tx *Tx) commit() error {
 	}
 	tx.writeEvents()
 	commit := func() error { return tx.pipe.commit(tx.ctx) }
+	writes := tx.pipe.queued.Len() > 0
 	var err error
-	if around := tx.store.options.AroundCommit; around != nil && tx.pipe.queued.Len() > 0 {
+	if around := tx.store.options.AroundCommit; around != nil && writes {
 		err = around(commit)
 	} else {
 		err = commit()
 	}
 	if err == nil {
 		tx.store.hints.raise(tx.hints, true)
+		if writes && !tx.quiet {
+			tx.store.commits.Add(1)
+		}
 	}
 	return err
 }

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// latencies are the times that some operations took.
+type latencies []time.Duration
+
+func (l latencies) percentile(p int) time.Duration {
+	if len(l) == 0 {
+		return 0
+	}
+	slices.Sort(l)
+	return l[(len(l)*p+99)/100-1]
+}
+
+func (l latencies) String() string {
+	return fmt.Sprintf("p50 %.2f ms, p99 %.2f ms", millis(l.percentile(50)), millis(l.percentile(99)))
+}
+
+// time runs the operation and adds its time.
+func (l *latencies) time(operation func() error) error {
+	began := time.Now()
+	err := operation()
+	*l = append(*l, time.Since(began))
+	return err
+}
+
+func millis(d time.Duration) float64 { return d.Seconds() * 1000 }
+
+// together runs fn on that many connections at once, which take the tenants in turn.
+func (r *rig) together(ctx context.Context, tenants []tenant, connections int, fn func(i int, c *caller, t tenant) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i := range connections {
+		group.Go(func() error {
+			t := tenants[i%len(tenants)]
+			c, err := r.dial(ctx, t.token)
+			if err != nil {
+				return err
+			}
+			defer c.close()
+			return fn(i, c, t)
+		})
+	}
+	return group.Wait()
+}
+
+// load is what came of repeating one operation.
+type load struct {
+	latencies
+	elapsed time.Duration
+	cpu     cpuTimes
+}
+
+func (l load) count() int    { return len(l.latencies) }
+func (l load) rate() float64 { return float64(l.count()) / l.elapsed.Seconds() }
+
+// saturate has every connection repeat the operation for the span. The time
+// runs until the last operation has ended.
+func (r *rig) saturate(ctx context.Context, tenants []tenant, connections int, span time.Duration, operation func(*caller, tenant) error) (load, error) {
+	each := make([]latencies, connections)
+	before, began := r.cpu(), time.Now()
+	err := r.together(ctx, tenants, connections, func(i int, c *caller, t tenant) error {
+		for time.Since(began) < span {
+			if err := each[i].time(func() error { return operation(c, t) }); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return load{slices.Concat(each...), time.Since(began), r.cpu().since(before)}, err
+}
+
+// paced runs the operation that many times, each at its due time or, if that
+// has passed, at once.
+func paced(times int, every time.Duration, operation func() error) error {
+	began := time.Now()
+	for i := range times {
+		time.Sleep(time.Until(began.Add(time.Duration(i) * every)))
+		if err := operation(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,84 @@
+// Command bench measures the real server over HTTP, on a PostgreSQL with fsync
+// on and a simulator with no added latency. docs/performance.md has the results.
+//
+// A run fails when Berth does something wrong. A missed target is only reported.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/berth/berth/test/process"
+)
+
+// options are the flags, and the server that was built for the run.
+type options struct {
+	scale   float64
+	span    time.Duration
+	plot    string
+	profile string
+	program string
+}
+
+// scaled is a count of the full load at this run's scale.
+func (o options) scaled(full int) int { return max(1, int(float64(full)*o.scale+0.5)) }
+
+var benchmarks = map[string]func(context.Context, options) error{
+	"lifecycle": benchLifecycle, "admission": benchAdmission,
+}
+
+func main() {
+	if err := run(os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string) error {
+	if len(args) == 0 || benchmarks[args[0]] == nil {
+		return fmt.Errorf("usage: go run ./bench %s [flags]", strings.Join(slices.Sorted(maps.Keys(benchmarks)), "|"))
+	}
+	var o options
+	flags := flag.NewFlagSet(args[0], flag.ExitOnError)
+	flags.Float64Var(&o.scale, "scale", 1, "the part of the full load to run, for admission, flat and connections")
+	flags.DurationVar(&o.span, "time", 10*time.Second, "how long each rate is measured")
+	flags.StringVar(&o.plot, "plot", "bin/admission.svg", "where admission draws use over time")
+	flags.StringVar(&o.profile, "profile", "", "a `directory` for the server's CPU profiles; also lists the costliest SQL, and slows the run")
+	_ = flags.Parse(args[1:])
+	if !(o.scale > 0) || o.span < time.Second || flags.NArg() > 0 {
+		return fmt.Errorf("%s takes only flags, with -scale above 0 and -time of 1s or more", args[0])
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "berth-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if o.program, err = process.Build(ctx, dir, "server"); err != nil {
+		return err
+	}
+	fmt.Println(describeMachine())
+	return benchmarks[args[0]](ctx, o)
+}
+
+// report prints one line of results.
+func report(what, format string, args ...any) {
+	fmt.Printf("%-34s %s\n", what, fmt.Sprintf(format, args...))
+}
+
+func verdict(met bool, target string) string {
+	if met {
+		return "(target " + target + ": met)"
+	}
+	return "(target " + target + ": MISSED)"
+}
