@@ -153,7 +153,7 @@ func TestAStreamEndsWhenItsTokenExpires(t *testing.T) {
 	// On a loaded machine a short token may end before the stream begins.
 	for life, opened := 250*time.Millisecond, false; !opened; life *= 2 {
 		token := makeToken(env.Admin, "a@example.com", life.String())
-		response := env.As(token.Token).Open(http.MethodGet, "/v1/tenants/-/events", nil, "Accept", "text/event-stream")
+		response := env.As(token.Token).Open(http.MethodGet, "/v1/tenants/-/events", nil, "Accept", "text/event-stream") //nolint:bodyclose // stream.close does.
 		stream := &eventReader{t: t, lines: bufio.NewScanner(response.Body), close: func() { _ = response.Body.Close() }}
 		if _, ok := stream.next(); ok || time.Now().Before(token.ExpiresAt) {
 			t.Fatal("the stream gave an outsider an event, or ended early")

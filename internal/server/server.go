@@ -197,7 +197,7 @@ type loops struct {
 }
 
 func (l *loops) start(ctx context.Context, run func(context.Context)) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) //nolint:gosec // stop calls it.
 	l.cancels = append(l.cancels, cancel)
 	l.running.Go(func() { run(ctx) })
 }

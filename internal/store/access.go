@@ -49,7 +49,7 @@ func grantsOf(rulesVersion int64, admin bool, doc []byte) (Grants, error) {
 	var members []Member
 	err := json.Unmarshal(doc, &members)
 	for _, m := range members {
-		roles := append(grants.Roles[m.Tenant], m.Roles...)
+		roles := slices.Concat(grants.Roles[m.Tenant], m.Roles)
 		slices.Sort(roles)
 		grants.Roles[m.Tenant] = slices.Compact(roles)
 	}
