@@ -11,8 +11,6 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
-
 func TestAVerifiedIdentityHasItsGroupsRolesUntilItExpires(t *testing.T) {
 	now := time.Now()
 	s, err := store.Open(t.Context(), pgtest.URL(t), store.Options{Now: func() time.Time { return now }})
