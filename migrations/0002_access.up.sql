@@ -20,8 +20,6 @@ CREATE TABLE tokens (
     tenant       text COLLATE "C" REFERENCES tenants ON DELETE CASCADE, -- a robot's
     description  text NOT NULL,
     created_by   text COLLATE "C" NOT NULL,
-    -- Everyone else who may have seen the secret.
-    makers       text[] NOT NULL,
     created_at   timestamptz NOT NULL,
     expires_at   timestamptz NOT NULL,
     last_used_at timestamptz

@@ -59,6 +59,9 @@ func TestAnAuthorCannotApproveAndAnAdminMustOverride(t *testing.T) {
 	root.Post(pathOf(own)+"/approve", nil).Refused(wire.CodeForbidden)
 	expect(t, "override", requestIn(root.Post(pathOf(own)+"/approve", `{"override": true}`)).Approval.Given[0].Override, true)
 	l.bob.Post(pathOf(robots)+"/approve", `{"override": true}`).Refused(wire.CodeForbidden)
+	// The bootstrap admin made the owner's token, and has never seen the robot's.
+	l.Admin.Post(pathOf(edited)+"/approve", `{"override": true, "revision": 2}`).Refused(wire.CodeSelfApproval)
+	l.Admin.Post(pathOf(robots)+"/approve", `{"override": true}`).Want(http.StatusOK)
 }
 
 func TestAnEditVoidsApprovalsAndShowsWhatChanged(t *testing.T) {

@@ -87,6 +87,12 @@ func TestAnExtensionPassesPolicyAndOutlivesARepeatedPut(t *testing.T) {
 	l.ada.Post(pathOf(l.submit(tpuOf("open", 4)))+"/extend", `{"by": "1h"}`).Refused(wire.CodeWrongState)
 }
 
+func TestAnExtensionThatCouldChangeNothingIsRefused(t *testing.T) {
+	l := openLab(t)
+	r := l.run(tpuOf("job", 4).with("duration", "2h", "endBy", time.Now().Add(time.Hour)))
+	l.ada.Post(pathOf(r)+"/extend", `{"by": "1h"}`).Refused(wire.CodeWrongState)
+}
+
 func TestAReclaimedRequestSaysWhyItWaitsApartFromItsPendingChange(t *testing.T) {
 	l := openLab(t)
 	l.policy("long", wire.Policy{When: `request.duration > duration("4h")`, Effect: wire.EffectRequireApproval})

@@ -100,7 +100,7 @@ func (a *Authenticator) bearer(ctx context.Context, hash []byte) (*Caller, error
 	}
 	// The time of last use is advice, and no reason to fail a call.
 	_ = a.store.TouchToken(ctx, token)
-	caller := Caller{Subject: token.Subject, TokenID: token.ID, Makers: token.Makers, ExpiresAt: token.ExpiresAt}
+	caller := Caller{Subject: token.Subject, TokenID: token.ID, TokenMaker: token.CreatedBy, ExpiresAt: token.ExpiresAt}
 	if token.Session {
 		caller.SignedIn, caller.Groups = true, token.Groups
 		return withGrants(ctx, a.store, caller)

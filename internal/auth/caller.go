@@ -20,8 +20,8 @@ type Caller struct {
 	TokenID string
 	// SignedIn is set when an identity provider vouches for the caller, by an ID token or a session.
 	SignedIn bool
-	// Makers made the token, or made a token that did.
-	Makers []string
+	// TokenMaker made the token, and so has seen it. It is empty without one.
+	TokenMaker string
 	// ExpiresAt is when the credential ends; zero for never.
 	ExpiresAt time.Time
 	Admin     bool

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"regexp"
 	"slices"
@@ -138,4 +139,6 @@ func awaits(c *auth.Caller, r *capacity.Request) bool {
 }
 
 // authorsOf lists who may not approve what the caller writes.
-func authorsOf(c *auth.Caller) []string { return append([]string{c.Subject}, c.Makers...) }
+func authorsOf(c *auth.Caller) []string {
+	return slices.Compact([]string{c.Subject, cmp.Or(c.TokenMaker, c.Subject)})
+}

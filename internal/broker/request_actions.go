@@ -134,10 +134,15 @@ func mayEdit(r *capacity.Request, by capacity.Cause) error {
 }
 
 func mayExtend(r *capacity.Request, by capacity.Cause) error {
-	if err := mayEdit(r, by); err != nil || latestAsk(r).Duration != 0 {
+	switch ask, err := latestAsk(r), mayEdit(r, by); {
+	case err != nil:
 		return err
+	case ask.Duration == 0:
+		return capacity.Errorf(capacity.WrongState, "%s has no duration to extend; to move its end, PUT it with a duration or an endBy.", r.Name)
+	case r.State.Running() && !ask.EndBy.IsZero() && ask.EndBy.Equal(r.ExpiresAt()):
+		return capacity.Errorf(capacity.WrongState, "%s ends at its endBy, which an extension does not move; PUT it with a later one.", r.Name)
 	}
-	return capacity.Errorf(capacity.WrongState, "%s has no duration to extend; to move its end, PUT it with a duration or an endBy.", r.Name)
+	return nil
 }
 
 // RetryRequest ends a request's back-off. A finished one is submitted anew.

@@ -38,13 +38,10 @@ func (b *Broker) CreateToken(ctx context.Context, c *auth.Caller, in wire.TokenI
 	if err := m.err(); err != nil {
 		return wire.Token{}, err
 	}
-	makers := append(slices.Clone(c.Makers), c.Subject)
-	slices.Sort(makers)
 	now := b.store.Now()
 	token := store.Token{
 		ID: capacity.NewID("tok"), Subject: subject, Tenant: auth.RobotTenant(subject), Description: in.Description,
 		CreatedBy: c.Subject, CreatedAt: now, ExpiresAt: now.Add(life).Truncate(time.Microsecond),
-		Makers: slices.DeleteFunc(slices.Compact(makers), func(maker string) bool { return maker == subject }),
 	}
 	if subject == c.Subject && c.TokenID != "" && !c.SignedIn && c.ExpiresAt.Before(token.ExpiresAt) {
 		token.ExpiresAt = c.ExpiresAt

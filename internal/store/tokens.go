@@ -15,10 +15,8 @@ type Token struct {
 	Tenant      string
 	Description string
 	CreatedBy   string
-	// Makers are all but the subject who made it, or made a token that did.
-	Makers    []string
-	CreatedAt time.Time
-	ExpiresAt time.Time
+	CreatedAt   time.Time
+	ExpiresAt   time.Time
 	// LastUsedAt may lag by a few minutes. It is zero before the first use.
 	LastUsedAt time.Time
 	// Session is set for a sign-in to the portal. Only such a token has Groups.
@@ -29,7 +27,7 @@ type Token struct {
 func tokenOf(row db.Token) Token {
 	token := Token{
 		ID: row.ID, Subject: row.Subject, Tenant: row.Tenant.String, Description: row.Description,
-		CreatedBy: row.CreatedBy, Makers: row.Makers, CreatedAt: row.CreatedAt.UTC(), ExpiresAt: row.ExpiresAt.UTC(),
+		CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt.UTC(), ExpiresAt: row.ExpiresAt.UTC(),
 		Session: row.Session, Groups: row.Groups,
 	}
 	if row.LastUsedAt != nil {
@@ -98,7 +96,7 @@ func (r reader) TokensOfLeaver(ctx context.Context, subject string) ([]Token, er
 func (tx *Tx) InsertToken(t Token, hash []byte) {
 	queued(tx.q.InsertToken(tx.ctx, db.InsertTokenParams{
 		ID: t.ID, Hash: hash, Subject: t.Subject, Tenant: t.Tenant, Description: t.Description, CreatedBy: t.CreatedBy,
-		Makers: append([]string{}, t.Makers...), CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt,
+		CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt,
 	}))
 }
 

@@ -59,7 +59,7 @@ func (q *Queries) AllMembers(ctx context.Context) ([]Member, error) {
 }
 
 const bearer = `-- name: Bearer :one
-SELECT t.id, t.hash, t.subject, t.tenant, t.description, t.created_by, t.makers, t.created_at, t.expires_at, t.last_used_at, t.session, t.groups, (SELECT rules_version FROM settings)::bigint AS rules_version,
+SELECT t.id, t.hash, t.subject, t.tenant, t.description, t.created_by, t.created_at, t.expires_at, t.last_used_at, t.session, t.groups, (SELECT rules_version FROM settings)::bigint AS rules_version,
     EXISTS (SELECT 1 FROM admins a WHERE a.subject = t.subject) AS admin,
     (SELECT json_agg(m) FROM members m WHERE m.subject = t.subject)::json AS members
 FROM tokens t WHERE t.hash = $1
@@ -82,7 +82,6 @@ func (q *Queries) Bearer(ctx context.Context, hash []byte) (BearerRow, error) {
 		&i.Token.Tenant,
 		&i.Token.Description,
 		&i.Token.CreatedBy,
-		&i.Token.Makers,
 		&i.Token.CreatedAt,
 		&i.Token.ExpiresAt,
 		&i.Token.LastUsedAt,
@@ -150,8 +149,8 @@ func (q *Queries) Grants(ctx context.Context, subjects []string) (GrantsRow, err
 }
 
 const insertToken = `-- name: InsertToken :exec
-INSERT INTO tokens (id, hash, subject, tenant, description, created_by, makers, created_at, expires_at)
-VALUES ($1, $2, $3, nullif($4::text, ''), $5, $6, $7, $8, $9)
+INSERT INTO tokens (id, hash, subject, tenant, description, created_by, created_at, expires_at)
+VALUES ($1, $2, $3, nullif($4::text, ''), $5, $6, $7, $8)
 `
 
 type InsertTokenParams struct {
@@ -161,7 +160,6 @@ type InsertTokenParams struct {
 	Tenant      string
 	Description string
 	CreatedBy   string
-	Makers      []string
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 }
@@ -174,7 +172,6 @@ func (q *Queries) InsertToken(ctx context.Context, arg InsertTokenParams) error 
 		arg.Tenant,
 		arg.Description,
 		arg.CreatedBy,
-		arg.Makers,
 		arg.CreatedAt,
 		arg.ExpiresAt,
 	)
@@ -251,7 +248,7 @@ func (q *Queries) RetireHistory(ctx context.Context, retired string, tenant stri
 }
 
 const token = `-- name: Token :one
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE id = $1
+SELECT id, hash, subject, tenant, description, created_by, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE id = $1
 `
 
 func (q *Queries) Token(ctx context.Context, id string) (Token, error) {
@@ -264,7 +261,6 @@ func (q *Queries) Token(ctx context.Context, id string) (Token, error) {
 		&i.Tenant,
 		&i.Description,
 		&i.CreatedBy,
-		&i.Makers,
 		&i.CreatedAt,
 		&i.ExpiresAt,
 		&i.LastUsedAt,
@@ -275,7 +271,7 @@ func (q *Queries) Token(ctx context.Context, id string) (Token, error) {
 }
 
 const tokens = `-- name: Tokens :many
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens
+SELECT id, hash, subject, tenant, description, created_by, created_at, expires_at, last_used_at, session, groups FROM tokens
 WHERE id > $1 AND $2::text IN ('', subject)
     AND ($3::boolean OR subject = $4 OR tenant = ANY($5::text[]))
 ORDER BY id LIMIT $6
@@ -313,7 +309,6 @@ func (q *Queries) Tokens(ctx context.Context, arg TokensParams) ([]Token, error)
 			&i.Tenant,
 			&i.Description,
 			&i.CreatedBy,
-			&i.Makers,
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.LastUsedAt,
@@ -331,7 +326,7 @@ func (q *Queries) Tokens(ctx context.Context, arg TokensParams) ([]Token, error)
 }
 
 const tokensOfLeaver = `-- name: TokensOfLeaver :many
-SELECT id, hash, subject, tenant, description, created_by, makers, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE subject = $1 OR tenant IS NOT NULL AND created_by = $1 ORDER BY id
+SELECT id, hash, subject, tenant, description, created_by, created_at, expires_at, last_used_at, session, groups FROM tokens WHERE subject = $1 OR tenant IS NOT NULL AND created_by = $1 ORDER BY id
 `
 
 func (q *Queries) TokensOfLeaver(ctx context.Context, subject string) ([]Token, error) {
@@ -350,7 +345,6 @@ func (q *Queries) TokensOfLeaver(ctx context.Context, subject string) ([]Token, 
 			&i.Tenant,
 			&i.Description,
 			&i.CreatedBy,
-			&i.Makers,
 			&i.CreatedAt,
 			&i.ExpiresAt,
 			&i.LastUsedAt,

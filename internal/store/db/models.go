@@ -65,7 +65,6 @@ type Token struct {
 	Tenant      pgtype.Text
 	Description string
 	CreatedBy   string
-	Makers      []string
 	CreatedAt   time.Time
 	ExpiresAt   time.Time
 	LastUsedAt  *time.Time

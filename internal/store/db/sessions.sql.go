@@ -40,8 +40,8 @@ func (q *Queries) InsertLeaver(ctx context.Context, subject string) error {
 const insertSession = `-- name: InsertSession :exec
 WITH ended AS (DELETE FROM tokens WHERE tokens.id IN (
     SELECT t.id FROM tokens t WHERE t.session AND t.expires_at < $5 FOR UPDATE SKIP LOCKED))
-INSERT INTO tokens (id, hash, subject, description, created_by, makers, created_at, expires_at, session, groups)
-VALUES ($1, $2, $3, $4, $3, '{}', $5, $6, true, $7)
+INSERT INTO tokens (id, hash, subject, description, created_by, created_at, expires_at, session, groups)
+VALUES ($1, $2, $3, $4, $3, $5, $6, true, $7)
 `
 
 type InsertSessionParams struct {

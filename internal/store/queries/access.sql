@@ -37,8 +37,8 @@ INSERT INTO admins (subject) VALUES ($1) ON CONFLICT DO NOTHING;
 DELETE FROM admins WHERE subject = $1;
 
 -- name: InsertToken :exec
-INSERT INTO tokens (id, hash, subject, tenant, description, created_by, makers, created_at, expires_at)
-VALUES (@id, @hash, @subject, nullif(@tenant::text, ''), @description, @created_by, @makers, @created_at, @expires_at);
+INSERT INTO tokens (id, hash, subject, tenant, description, created_by, created_at, expires_at)
+VALUES (@id, @hash, @subject, nullif(@tenant::text, ''), @description, @created_by, @created_at, @expires_at);
 
 -- name: Token :one
 SELECT * FROM tokens WHERE id = $1;
