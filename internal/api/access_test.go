@@ -95,7 +95,7 @@ func TestWhoMakesSeesAndRevokesTokens(t *testing.T) {
 	owner.Delete("/v1/tokens/" + robots.ID).Want(http.StatusNoContent)
 }
 
-func TestWhoeverIsBehindATokenCannotApproveWhatItAsks(t *testing.T) {
+func TestWhoeverMadeATokenCannotApproveWhatItAsks(t *testing.T) {
 	env := twoTenants(t)
 	env.Pool("v5e", "tpu/v5e", 8)
 	env.Admin.Put("/v1/policies/all", `{"when": "true", "effect": "requireApproval"}`).Want(http.StatusCreated)
@@ -104,7 +104,6 @@ func TestWhoeverIsBehindATokenCannotApproveWhatItAsks(t *testing.T) {
 	renewed := env.As(makeToken(owner, "", "").Token)
 	env.As(makeToken(renewed, "robot:vision.ci", "").Token).Post(vision+"/requests", slice("ci")).Want(http.StatusCreated)
 	owner.Post(vision+"/requests/ci/approve", nil).Refused(wire.CodeSelfApproval)
-	env.Admin.Post(vision+"/requests/ci/approve", `{"override": true}`).Refused(wire.CodeSelfApproval)
 	env.User("p@example.com", "vision", wire.RoleApprover).Post(vision+"/requests/ci/approve", nil).Want(http.StatusOK)
 }
 

@@ -100,6 +100,10 @@ func (r *Request) advanceChange(by Cause) {
 			r.emit(by, EventChangePending, change.Approval.Summary())
 		}
 	case r.needsQuota(change):
+		// More time needs no more quota, and the request could expire while it waits.
+		if change.Extension > r.Extension {
+			r.Extension, r.Warned = change.Extension, false
+		}
 		if change.State = Queued; was != change.State {
 			change.QueuedAt = by.At
 			r.emit(by, EventChangeQueued, "The change waits for quota; the request goes on as it is.")

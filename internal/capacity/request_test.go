@@ -1,0 +1,129 @@
+package capacity_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+var (
+	start  = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+	timing = capacity.Timing{Settle: 2 * time.Minute, RetryMax: 5 * time.Minute, Watch: 30 * time.Second}
+	absent = capacity.Observation{Phase: capacity.PhaseAbsent}
+)
+
+func at(d time.Duration) capacity.Cause { return capacity.Cause{Actor: "ada", At: start.Add(d)} }
+
+func askFor(vcpus int64) *capacity.Ask {
+	return &capacity.Ask{Duration: time.Hour, WaitTimeout: capacity.DefaultWaitTimeout, Options: []capacity.Option{{
+		Spec: json.RawMessage(fmt.Sprintf(`{"vcpus":%d}`, vcpus)), Places: []string{"us-central1-a"},
+		Footprint: capacity.Footprint{{Resource: "vcpu/n2", Tier: capacity.OnDemand, Amount: vcpus}},
+	}}}
+}
+
+func admitted() *capacity.Request {
+	r := &capacity.Request{ID: "req_1", Tenant: "vision", Name: "job", Kind: capacity.Reservation, Project: "p", Ask: askFor(4)}
+	r.Submit(at(0))
+	r.Admit(at(0), []int{0})
+	return r
+}
+
+func seen(r *capacity.Request, phase capacity.Phase) capacity.Observation {
+	return capacity.Observation{Phase: phase, State: string(phase), Incarnation: "7", Digest: string(phase), Marker: r.Marker(r.Current())}
+}
+
+func active() *capacity.Request {
+	r := admitted()
+	r.Called(at(0), 1, capacity.Create, capacity.Operation{Name: "op", Done: true}, nil, timing)
+	r.Observed(at(0), 1, seen(r, capacity.PhaseReady), timing)
+	return r
+}
+
+func wantState(t *testing.T, r *capacity.Request, state capacity.State, reason capacity.Reason) {
+	t.Helper()
+	if r.State != state || r.Reason != reason {
+		t.Fatalf("it is %s, %q (%s); want %s, %q", r.State, r.Reason, r.Message, state, reason)
+	}
+}
+
+func TestAnUnansweredCreateIsRepeatedWithItsIDAndOutlivedByItsRequest(t *testing.T) {
+	r := admitted()
+	id := r.CallID(r.Current(), capacity.Create)
+	r.Called(at(0), 1, capacity.Create, capacity.Operation{}, &capacity.Failure{Class: capacity.Unanswered}, timing)
+	r.Observed(at(time.Second), 1, absent, timing)
+	if verb, due := r.Next(1, at(time.Second).At); !due || verb != capacity.Create || r.CallID(r.Current(), verb) != id {
+		t.Fatalf("next is %s, due %v; want the same create again", verb, due)
+	}
+	if err := r.Release(at(time.Second)); err != nil {
+		t.Fatal(err)
+	}
+	r.Observed(at(timing.Settle-time.Second), 1, absent, timing)
+	wantState(t, r, capacity.Releasing, capacity.ReasonRequested)
+	r.Observed(at(timing.Settle), 1, absent, timing)
+	wantState(t, r, capacity.Released, capacity.ReasonRequested)
+	if !r.Current().Abandoned() {
+		t.Error("its late arrival would not be deleted")
+	}
+}
+
+func TestOnlyTheAttemptsOwnResourceIsDeleted(t *testing.T) {
+	for name, c := range map[string]struct {
+		marker      capacity.Marker
+		incarnation string
+		deleted     bool
+	}{
+		"its own":                   {capacity.Marker{Request: "req_1", Attempt: 1}, "7", true},
+		"its own, labels cleared":   {capacity.Marker{}, "7", true},
+		"a stranger's of that name": {capacity.Marker{}, "8", false},
+		"another request's":         {capacity.Marker{Request: "req_2", Attempt: 1}, "7", false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := active()
+			r.Tick(at(time.Hour))
+			r.Observed(at(time.Hour), 1, capacity.Observation{Phase: capacity.PhaseReady, State: "READY", Marker: c.marker, Incarnation: c.incarnation}, timing)
+			if _, due := r.Next(1, at(time.Hour).At); due != c.deleted || r.State.Final() == c.deleted {
+				t.Errorf("a delete is due: %v, and it is %s", due, r.State)
+			}
+		})
+	}
+}
+
+func TestADurationCountsOverAllAttempts(t *testing.T) {
+	r := active()
+	r.Ask.OnLoss = capacity.RequeueOnLoss
+	r.Observed(at(20*time.Minute), 1, absent, timing)
+	wantState(t, r, capacity.Queued, capacity.ReasonBehindOthers)
+	r.Admit(at(time.Hour), []int{0})
+	r.Observed(at(time.Hour), 2, seen(r, capacity.PhaseReady), timing)
+	if want := at(100 * time.Minute).At; !r.ExpiresAt().Equal(want) || !r.QueuedAt.Equal(start) {
+		t.Errorf("it expires at %s and is as old as %s; want %s and its first age", r.ExpiresAt(), r.QueuedAt, want)
+	}
+}
+
+func TestAnExtensionDoesNotWaitForTheQuotaOfAGrowth(t *testing.T) {
+	r := active()
+	if err := r.Edit(at(0), capacity.Change{Ask: askFor(8), Fields: []string{"count"}, Extension: time.Hour}, nil); err != nil {
+		t.Fatal(err)
+	}
+	r.Tick(at(90 * time.Minute))
+	wantState(t, r, capacity.Active, "")
+	if r.Pending == nil || r.Footprint().Total(capacity.VCPUs) != 4 {
+		t.Errorf("it holds %s; want the growth still to wait", r.Footprint())
+	}
+}
+
+func TestAShrinkFreesQuotaOnlyOnceGoogleShowsIt(t *testing.T) {
+	r, smaller := active(), askFor(2)
+	if err := r.Edit(at(0), capacity.Change{Ask: smaller, Fields: []string{"count"}}, nil); err != nil {
+		t.Fatal(err)
+	}
+	before := r.Footprint().Total(capacity.VCPUs)
+	r.Converged(at(time.Minute), 1, smaller.Options[0].Spec)
+	r.Audited(at(time.Minute), 1, r.Current().Cloud.Digest, nil, smaller.Options[0].Footprint)
+	if after := r.Footprint().Total(capacity.VCPUs); before != 4 || after != 2 {
+		t.Errorf("it held %d and then %d; want 4 and 2", before, after)
+	}
+}
