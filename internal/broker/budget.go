@@ -12,8 +12,6 @@ import (
 	"github.com/berth/berth/internal/store"
 )
 
-const eventBudgetNearlySpent capacity.EventType = "budget.nearly_spent"
-
 // nearlySpent is the part of a budget past which its tenant is told.
 var nearlySpent = decimal.New(8, -1)
 
@@ -121,7 +119,7 @@ func (k *requestCall) checkBudget(ctx context.Context, r *capacity.Request, chan
 		return nil, nil
 	}
 	return &capacity.Event{
-		Type: eventBudgetNearlySpent, Actor: k.caller.Subject, Tenant: r.Tenant, Subject: r.Tenant,
+		Type: capacity.EventBudgetNearlySpent, Actor: k.caller.Subject, Tenant: r.Tenant, Subject: r.Tenant,
 		Message: fmt.Sprintf("With %s, $%s of the monthly budget of $%s is spent or committed.",
 			r.Name, used.Add(asked).StringFixed(2), standing.MonthlyUSD.StringFixed(2)),
 	}, nil

@@ -48,6 +48,9 @@ const (
 	EventChangeDropped EventType = "change.dropped"
 )
 
+// EventBudgetNearlySpent is about a tenant, and names no request.
+const EventBudgetNearlySpent EventType = "budget.nearly_spent"
+
 // EventEntering is the type of the event for entering the state.
 func EventEntering(s State) EventType { return EventType("request." + strings.ToLower(string(s))) }
 

@@ -23,6 +23,7 @@ import (
 	"github.com/berth/berth/internal/broker"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/gcp"
+	"github.com/berth/berth/internal/notify"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/migrations"
@@ -105,6 +106,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 			Timing: capacity.Timing{Settle: config.Settle, RetryMax: config.RetryMax, Watch: config.WatchInterval},
 			Log:    s.log, Registerer: s.registry,
 		}).Run)
+		s.work.start(ctx, notify.New(s.store, notify.Options{PublicURL: config.PublicURL, RetryMax: config.RetryMax, Log: s.log, Registerer: s.registry}).Run)
 	}
 	return nil
 }

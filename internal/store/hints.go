@@ -19,6 +19,7 @@ const (
 	Admissions Topic = 1 << iota
 	Steps
 	Events
+	Webhooks
 )
 
 // PollInterval is the longest that a loop waits without a hint. Hints between
@@ -37,7 +38,7 @@ type hints struct {
 func (h *hints) init() {
 	h.self, h.send = capacity.NewID("replica"), make(chan struct{}, 1)
 	h.signals = map[Topic]chan struct{}{}
-	for _, topic := range []Topic{Admissions, Steps, Events} {
+	for _, topic := range []Topic{Admissions, Steps, Events, Webhooks} {
 		h.signals[topic] = make(chan struct{}, 1)
 	}
 }

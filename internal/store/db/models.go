@@ -10,6 +10,21 @@ import (
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
+type Delivery struct {
+	WebhookID     string
+	EventID       int64
+	ID            string
+	Type          string
+	Payload       []byte
+	State         string
+	Attempts      int32
+	LastStatus    int32
+	LastError     string
+	CreatedAt     time.Time
+	LastAttemptAt *time.Time
+	DueAt         *time.Time
+}
+
 type Event struct {
 	ID          int64
 	At          time.Time
@@ -70,4 +85,16 @@ type Token struct {
 	LastUsedAt  *time.Time
 	Session     bool
 	Groups      []string
+}
+
+type Webhook struct {
+	ID         string
+	Tenant     pgtype.Text
+	Name       string
+	Url        string
+	Events     []string
+	Format     string
+	Secret     string
+	AfterEvent int64
+	CreatedAt  time.Time
 }
