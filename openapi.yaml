@@ -2822,9 +2822,9 @@ components:
       type: object
       description: How long records are kept.
       properties:
-        finishedRequests: {type: string, format: go-duration}
-        events: {type: string, format: go-duration}
-        usage: {type: string, format: go-duration}
+        finishedRequests: {type: string, format: go-duration, description: 90 days when absent.}
+        events: {type: string, format: go-duration, description: For ever when absent.}
+        usage: {type: string, format: go-duration, description: For ever when absent. The current month is always kept.}
         deliveries: {type: string, format: go-duration}
 
     Price:

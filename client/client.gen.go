@@ -1371,10 +1371,16 @@ type RequestList struct {
 
 // Retention How long records are kept.
 type Retention struct {
-	Deliveries       string `json:"deliveries,omitempty"`
-	Events           string `json:"events,omitempty"`
+	Deliveries string `json:"deliveries,omitempty"`
+
+	// Events For ever when absent.
+	Events string `json:"events,omitempty"`
+
+	// FinishedRequests 90 days when absent.
 	FinishedRequests string `json:"finishedRequests,omitempty"`
-	Usage            string `json:"usage,omitempty"`
+
+	// Usage For ever when absent. The current month is always kept.
+	Usage string `json:"usage,omitempty"`
 }
 
 // Role In a tenant, `viewer` reads; `member` also submits and changes its own requests; `approver` reads and decides; `owner` changes every request, the members and the tenant's own policies.

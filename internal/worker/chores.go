@@ -33,7 +33,7 @@ func (w *Worker) choreLoop(ctx context.Context) {
 		if err != nil {
 			return err
 		}
-		for _, sort := range []chores{watches, w.surveys(rules), w.history(rules)} {
+		for _, sort := range []chores{watches, w.surveys(rules), w.retention(), w.history(rules)} {
 			if err := w.start(ctx, round, &running, sort); err != nil {
 				return err
 			}
