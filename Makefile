@@ -18,11 +18,11 @@ tool = $(1) 2>/dev/null | grep -Eq '(^|[ v])$(subst .,\.,$(2))( |$$)' || { \
 checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k3
 
 .DEFAULT_GOAL := help
-.PHONY: help build run test lint generate check-generated bench bench-admission soak conformance dist
+.PHONY: help build run test lint generate check-generated bench bench-admission bench-api bench-flat bench-connections soak conformance dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-	@echo 'ARGS="..." passes flags to run, test, bench, bench-admission and soak.'
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@echo 'ARGS="..." passes flags to run, test, soak and the benchmarks.'
 
 build: ## Build bin/server and bin/berth
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/server ./cmd/berth
@@ -57,6 +57,15 @@ bench: ## Measure whole lifecycles a second, beside pgbench
 
 bench-admission: ## Replay the load of Kueue's scheduler benchmark
 	go run ./bench admission $(ARGS)
+
+bench-api: ## Measure submitting and reading, beside pgbench
+	go run ./bench api $(ARGS)
+
+bench-flat: ## Compare a million requests with a hundredth of that
+	go run ./bench flat $(ARGS)
+
+bench-connections: ## Measure 5,000 open calls, a flood and an overload
+	go run ./bench connections $(ARGS)
 
 soak: ## Put 100,000 requests through random faults
 	go test ./test/faults -run TestSoak -timeout 0 -v -soak 100000 $(ARGS)

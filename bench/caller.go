@@ -80,7 +80,6 @@ func (c *caller) call(method, path, body string) error {
 // answer has the fields of any answer that a benchmark looks at.
 type answer struct {
 	ID, State, Token, NextPageToken string
-	Items                           []struct{}
 }
 
 func (c *caller) ask(method, path, body string) (a answer, err error) {

@@ -32,7 +32,7 @@ type options struct {
 func (o options) scaled(full int) int { return max(1, int(float64(full)*o.scale+0.5)) }
 
 var benchmarks = map[string]func(context.Context, options) error{
-	"lifecycle": benchLifecycle, "admission": benchAdmission,
+	"lifecycle": benchLifecycle, "admission": benchAdmission, "api": benchAPI, "flat": benchFlat, "connections": benchConnections,
 }
 
 func main() {

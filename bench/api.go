@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/berth/berth/internal/store/db"
+	"github.com/berth/berth/internal/wire"
+)
+
+// tenPolicies are all judged for every submission, and match none of a benchmark's.
+func tenPolicies() []wire.Policy {
+	var policies []wire.Policy
+	for i, when := range []string{
+		`footprint.tpuChips > 16`, `footprint.gpus > 8`, `footprint.vcpus > 512`, `cost.hourlyUsd > 100.0`,
+		`request.priority > 1000`, `"contractors" in user.groups`, `request.name.startsWith("prod-")`,
+		`request.locations.exists(l, l.startsWith("asia-"))`, `tenant.name == "interns" && !request.reclaimable`,
+		`request.kind == "dataprocCluster" && request.duration > duration("24h")`,
+	} {
+		policies = append(policies, wire.Policy{Name: fmt.Sprint("rule-", i), When: when, Effect: []wire.Effect{"deny", "requireApproval"}[i%2]})
+	}
+	return policies
+}
+
+// benchAPI holds submitting and reading against pgbench. The pool is full, so
+// submissions wait, and the worker makes its passes over them meanwhile.
+func benchAPI(ctx context.Context, o options) error {
+	r, err := startRig(ctx, o, noRateLimit)
+	if err != nil {
+		return err
+	}
+	defer r.stop()
+	tenants, err := r.setUp(ctx, platform{pools: 1, tenantsPerPool: 8, guaranteed: 1, limit: 1, policies: tenPolicies()})
+	if err != nil {
+		return err
+	}
+	body := reservation(1)
+	active, waiting := make([]string, len(tenants)), make([]string, len(tenants))
+	if err := r.together(ctx, tenants, len(tenants), func(i int, c *caller, t tenant) (err error) {
+		if active[i], err = c.start(t, body); err == nil {
+			waiting[i], err = c.submit(t, body)
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+
+	inserts, err := r.insertRate(ctx)
+	if err != nil {
+		return err
+	}
+	submitted, err := r.measure(ctx, "submit", tenants, func(c *caller, t tenant) error { return c.call(http.MethodPost, t.requests(), body) })
+	if err != nil {
+		return err
+	}
+	reportAgainst(submitted, inserts)
+	var stored int
+	if err := r.db.QueryRow(ctx, "SELECT count(*) FROM queue").Scan(&stored); err != nil {
+		return err
+	}
+	if want := submitted.count() + len(tenants); stored != want {
+		return fmt.Errorf("%d requests wait, want %d", stored, want)
+	}
+
+	var query queryText
+	_, _ = db.New(&query).LoadRequests(ctx, nil)
+	reads, err := r.pgbench(ctx, strings.ReplaceAll(query.sql, "$1", ":ids"), "--define=ids={"+path.Base(active[0])+"}")
+	if err != nil {
+		return err
+	}
+	read, err := r.measure(ctx, "read", tenants[:1], func(c *caller, _ tenant) error { return c.call(http.MethodGet, active[0], "") })
+	if err != nil {
+		return err
+	}
+	reportAgainst(read, reads)
+	_, err = r.measure(ctx, "read-waiting", tenants[:1], func(c *caller, _ tenant) error { return c.call(http.MethodGet, waiting[0], "") })
+	return err
+}
+
+func (r *rig) measure(ctx context.Context, name string, tenants []tenant, operation func(*caller, tenant) error) (done load, err error) {
+	err = r.profiled(ctx, name, func() error {
+		done, err = r.saturate(ctx, tenants, connections, r.span, operation)
+		return err
+	})
+	if err == nil {
+		report(name, "%.0f a second, %v", done.rate(), done.latencies)
+		report("  CPU for each", "%s", done.cpu.per(done.count()))
+	}
+	return done, err
+}
+
+func reportAgainst(done load, baseline float64) {
+	share := done.rate() / baseline
+	report("  against pgbench", "%.0f%% of %.0f a second %s", 100*share, baseline, verdict(share >= 0.4, "40%"))
+}
+
+// queryText takes down the SQL that the store would send, so that pgbench runs the same.
+type queryText struct {
+	db.DBTX
+	sql string
+}
+
+func (q *queryText) Query(_ context.Context, sql string, _ ...any) (pgx.Rows, error) {
+	q.sql = sql
+	return nil, errors.ErrUnsupported
+}
