@@ -20,20 +20,20 @@ import (
 const headsQuery = `
 WITH RECURSIVE lanes AS (
     SELECT p.pool, (SELECT min(q.tenant) FROM queue q WHERE q.pool = p.pool AND q.lane = 'waiting') AS tenant
-    FROM unnest($1::text[]) p (pool)
+    FROM unnest((SELECT $1::text[])) p (pool)
     UNION ALL
     SELECT l.pool, (SELECT min(q.tenant) FROM queue q WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant > l.tenant)
     FROM lanes l WHERE l.tenant IS NOT NULL
 )
 SELECT head.waiter::text, head.place FROM lanes l, LATERAL (
     (SELECT waiter, row_number() OVER (ORDER BY rank, queued_at, request_id ROWS UNBOUNDED PRECEDING) AS place FROM queue q
-        WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY rank, queued_at, request_id LIMIT $2::int + 1)
+        WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY rank, queued_at, request_id LIMIT (SELECT $2::int + 1))
     UNION ALL
     (SELECT waiter, -1 FROM queue q
-        WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY queued_at, request_id LIMIT $3::int)
+        WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY queued_at, request_id LIMIT (SELECT $3::int))
 ) head
 UNION ALL
-SELECT waiter::text, 0 FROM queue WHERE pool = ANY($1) AND lane = 'first'`
+SELECT waiter::text, 0 FROM queue WHERE pool = ANY((SELECT $1::text[])::text[]) AND lane = 'first'`
 
 // Depth is how much of each tenant's queue a snapshot reads.
 type Depth struct{ ByRank, ByAge int }

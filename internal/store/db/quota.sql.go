@@ -105,7 +105,7 @@ func (q *Queries) DeleteWaiter(ctx context.Context, requestID string) error {
 }
 
 const holders = `-- name: Holders :many
-SELECT holder::text FROM holds WHERE pool = ANY($1::text[])
+SELECT holder::text FROM holds WHERE pool = ANY((SELECT $1::text[])::text[])
 `
 
 func (q *Queries) Holders(ctx context.Context, pools []string) ([]string, error) {
@@ -250,7 +250,7 @@ func (q *Queries) TakeWakeups(ctx context.Context, now time.Time, most int32) ([
 }
 
 const totals = `-- name: Totals :many
-SELECT t.pool, t.tenant, t.used, t.firm FROM pool_totals t WHERE t.pool = ANY($1::text[]) AND t.used <> 0
+SELECT t.pool, t.tenant, t.used, t.firm FROM pool_totals t WHERE t.pool = ANY((SELECT $1::text[])::text[]) AND t.used <> 0
 `
 
 func (q *Queries) Totals(ctx context.Context, pools []string) ([]PoolTotal, error) {

@@ -196,9 +196,9 @@ SELECT r.id, r.tenant, r.name, r.kind, r.project, r.created_by, r.created_at, r.
     (SELECT json_agg(json_build_object(
             'doc', a.doc, 'digest', a.digest, 'resource', a.resource, 'spec', CASE WHEN a.open THEN a.spec END))
         FROM (SELECT request_id, number, tenant, kind, project, location, name, open, abandoned_at, digest, doc, spec, resource FROM attempts WHERE request_id = r.id ORDER BY number DESC LIMIT 100) a)::json AS attempts
-FROM unnest($1::text[]) AS wanted (id)
-JOIN requests r ON r.id = wanted.id
-JOIN statuses s ON s.request_id = r.id
+FROM unnest((SELECT $1::text[])) AS wanted (id),
+    LATERAL (SELECT id, tenant, name, kind, project, owner, created_by, created_at, ask FROM requests WHERE requests.id = wanted.id LIMIT 1) r,
+    LATERAL (SELECT request_id, tenant, state, state_since, version, approvers, undecided, doc FROM statuses WHERE statuses.request_id = wanted.id LIMIT 1) s
 `
 
 type LoadRequestsRow struct {
@@ -249,7 +249,7 @@ func (q *Queries) LoadRequests(ctx context.Context, ids []string) ([]LoadRequest
 }
 
 const lockRequests = `-- name: LockRequests :exec
-SELECT 1 FROM statuses WHERE request_id = ANY($1::text[]) ORDER BY request_id FOR NO KEY UPDATE
+SELECT 1 FROM statuses WHERE request_id = ANY((SELECT $1::text[])::text[]) ORDER BY request_id FOR NO KEY UPDATE
 `
 
 func (q *Queries) LockRequests(ctx context.Context, ids []string) error {

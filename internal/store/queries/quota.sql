@@ -17,10 +17,10 @@ INSERT INTO pool_totals AS t (pool, tenant, used, firm) VALUES ($1, $2, $3, $4)
 ON CONFLICT (pool, tenant) DO UPDATE SET used = t.used + excluded.used, firm = t.firm + excluded.firm;
 
 -- name: Totals :many
-SELECT t.pool, t.tenant, t.used, t.firm FROM pool_totals t WHERE t.pool = ANY(@pools::text[]) AND t.used <> 0;
+SELECT t.pool, t.tenant, t.used, t.firm FROM pool_totals t WHERE t.pool = ANY((SELECT @pools::text[])::text[]) AND t.used <> 0;
 
 -- name: Holders :many
-SELECT holder::text FROM holds WHERE pool = ANY(@pools::text[]);
+SELECT holder::text FROM holds WHERE pool = ANY((SELECT @pools::text[])::text[]);
 
 -- name: Unmanaged :many
 SELECT pool, amount FROM pool_unmanaged WHERE pool = ANY(@pools::text[]);

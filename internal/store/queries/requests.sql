@@ -4,12 +4,12 @@ SELECT r.id, r.tenant, r.name, r.kind, r.project, r.created_by, r.created_at, r.
     (SELECT json_agg(json_build_object(
             'doc', a.doc, 'digest', a.digest, 'resource', a.resource, 'spec', CASE WHEN a.open THEN a.spec END))
         FROM (SELECT * FROM attempts WHERE request_id = r.id ORDER BY number DESC LIMIT 100) a)::json AS attempts
-FROM unnest(@ids::text[]) AS wanted (id)
-JOIN requests r ON r.id = wanted.id
-JOIN statuses s ON s.request_id = r.id;
+FROM unnest((SELECT @ids::text[])) AS wanted (id),
+    LATERAL (SELECT * FROM requests WHERE requests.id = wanted.id LIMIT 1) r,
+    LATERAL (SELECT * FROM statuses WHERE statuses.request_id = wanted.id LIMIT 1) s;
 
 -- name: LockRequests :exec
-SELECT 1 FROM statuses WHERE request_id = ANY(@ids::text[]) ORDER BY request_id FOR NO KEY UPDATE;
+SELECT 1 FROM statuses WHERE request_id = ANY((SELECT @ids::text[])::text[]) ORDER BY request_id FOR NO KEY UPDATE;
 
 -- name: NewestByName :one
 SELECT id FROM requests WHERE name = $1 AND tenant = $2 ORDER BY id DESC LIMIT 1;
