@@ -185,17 +185,14 @@ func (c *chaos) plantAt(key sim.Key) {
 	if c.underWay(key) {
 		return
 	}
-	body := specOf(capacity.Kind(key.Kind), 1)
-	if key.Kind == sim.TPUQueuedResource {
-		body = foreignQueuedResource(key)
-	}
-	if c.plant(key, body) {
+	if c.plant(key, foreignSpec(key)) {
 		c.faults++
 	}
 }
 
-func foreignQueuedResource(key sim.Key) string {
-	return strings.Replace(specOf(capacity.TPUQueuedResource, 1), `"nodeId":""`,
+// foreignSpec is a spec as Google takes it without Berth.
+func foreignSpec(key sim.Key) string {
+	return strings.Replace(specOf(capacity.Kind(key.Kind), 1), `"nodeId":""`,
 		fmt.Sprintf(`"parent":"projects/%s/locations/%s","nodeId":%q`, key.Project, key.Location, key.Name), 1)
 }
 

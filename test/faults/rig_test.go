@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"context"
 	"log/slog"
 	"net/http"
 	"testing"
@@ -35,7 +36,9 @@ func newRig(t testing.TB) *rig {
 	t.Helper()
 	url := pgtest.URL(t)
 	g := &rig{db: must(pgx.Connect(t.Context(), url))(t)}
-	t.Cleanup(func() { _ = g.db.PgConn().Conn().Close() })
+	t.Cleanup(func() { _ = g.db.Close(context.Background()) })
+	// On tables this small, planning a query costs more than any plan saves.
+	must(g.db.Exec(t.Context(), "ALTER DATABASE "+g.db.Config().Database+" SET plan_cache_mode = force_generic_plan"))(t)
 	open := func() *store.Store {
 		s := must(store.Open(t.Context(), url, store.Options{
 			Now: g.now, Log: quiet, AroundCommit: func(commit func() error) error { return g.world.commit(commit) },
@@ -80,7 +83,7 @@ func (g *rig) empty(t testing.TB) {
 	must(g.db.Exec(t.Context(), `DELETE FROM requests; DELETE FROM statuses; DELETE FROM steps; DELETE FROM attempts;
 		DELETE FROM queue; DELETE FROM holds; DELETE FROM pool_totals; DELETE FROM wakeups; DELETE FROM sightings;
 		DELETE FROM events; DELETE FROM charges`))(t)
-	if g.worlds%8 == 0 {
+	if g.worlds%4 == 0 {
 		must(g.db.Exec(t.Context(), "VACUUM "+tables))(t)
 	}
 }

@@ -1,0 +1,75 @@
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gcp/sim"
+	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/wire"
+)
+
+var watched = flag.Int("watched", 600, "how many resources TestWatchingCostsByThePlaceAndSeesAChangeInOneInterval watches")
+
+var tenZones = strings.Fields(`us-central1-a us-central1-b us-central1-c us-central1-f us-east1-c us-east1-d us-east5-a us-west1-c us-west4-a europe-west4-a`)
+
+// fill makes that many TPUs run, without the checks, whose cost grows with the
+// size of the world. It returns the last.
+func (w *world) fill(count int) *request {
+	w.pools[1] = newPool("tpu", capacity.TPUChips, int64(8*count))
+	w.editRules(func(store.RulesTx) {})
+	var r request
+	for i := range count {
+		r.ask = ask{Kind: capacity.TPUNode, Name: fmt.Sprint("job-", i), Locations: tenZones[i%10:][:1]}.complete()
+		r.id = must(w.broker.CreateRequest(w.ctx, w.admin, vision, w.body(r.ask), wire.CreateRequestParams{}))(w.t).Request.ID
+	}
+	by := w.replica()
+	for must(by.Admit(w.ctx))(w.t) {
+		for _, l := range w.claim(by) {
+			succeed(w.t, by.Step(w.ctx, l))
+		}
+	}
+	w.check(byAdmission)
+	w.expect(len(w.owned()) == count, "%d of %d run", len(w.owned()), count)
+	return &r
+}
+
+func TestWatchingCostsByThePlaceAndSeesAChangeInOneInterval(t *testing.T) {
+	w := newWorld(t, sim.Options{})
+	last := w.fill(*watched)
+
+	clear(w.calls)
+	w.advance(timing.Watch)
+	w.round()
+	calls := 0
+	for _, count := range w.calls {
+		calls += count
+	}
+	t.Logf("one round over %d resources in 10 zones made %d calls", *watched, calls)
+	w.expect(calls >= 10 && calls*50 <= *watched, "that is more than 2%% of a read for each: %v", w.calls)
+
+	// The loops' own timers are real, so their interval is short. The clock then
+	// moves by one interval and no more.
+	brisk := timing
+	brisk.Watch = 400 * time.Millisecond
+	clear(w.calls)
+	w.runLoops(brisk, func() bool { return w.callCount(sim.List) >= 10 })
+	succeed(t, w.preempt(last.key()))
+	w.advance(brisk.Watch)
+	w.runLoops(brisk, func() bool { return w.stored(last.id).Reason == capacity.ReasonPreempted })
+	w.expect(w.callCount(sim.List) <= 2*calls, "two replicas made %d lists in two intervals, want each place listed once in each", w.callCount(sim.List))
+}
+
+func TestAbsenceFromAListIsConfirmedByARead(t *testing.T) {
+	w := newWorld(t, sim.Options{})
+	r := w.running(node)
+	reads := w.callCount(sim.Get)
+	w.strike(sim.Fault{Verb: sim.List, Effect: sim.OmitFromList})
+	w.run(2 * timing.Watch)
+	w.expect(w.callCount(sim.Get) > reads, "it was never read")
+	w.want(r, capacity.Active, "")
+}
