@@ -28,6 +28,8 @@ type Shape struct {
 type Call struct {
 	Operation
 	Verb Verb `json:"verb"`
+	// Expired is set when Google forgot the operation before Berth read its outcome.
+	Expired bool `json:"expired,omitempty"`
 }
 
 // Attempt is one try at having the resource, in one location. It is recorded
@@ -82,6 +84,8 @@ type Attempt struct {
 	// Failures counts the calls that failed in a row; RetryAt ends their back-off.
 	Failures int       `json:"failures,omitempty"`
 	RetryAt  time.Time `json:"retryAt,omitzero"`
+	// Misses counts the reads of the resource that failed in a row.
+	Misses int `json:"misses,omitempty"`
 	// Trouble is what holds the attempt up, for people.
 	Trouble string `json:"trouble,omitempty"`
 

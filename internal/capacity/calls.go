@@ -32,8 +32,16 @@ func (r *Request) Called(by Cause, number int, verb Verb, op Operation, failure 
 	r.Polled(by, number, op, t)
 }
 
-// Polled records the state of the attempt's operation. One that has expired is
-// passed as done: the resource is the truth.
+// Expired records that Google no longer shows the attempt's operation. It counts
+// as done, with an outcome that only the resource can tell.
+func (r *Request) Expired(by Cause, number int, t Timing) {
+	if a := r.Attempt(number); a.IsOpen() && a.Pending() {
+		a.Call.Expired = true
+		r.Polled(by, number, Operation{Name: a.Call.Name, Done: true}, t)
+	}
+}
+
+// Polled records the state of the attempt's operation.
 func (r *Request) Polled(by Cause, number int, op Operation, t Timing) {
 	a := r.Attempt(number)
 	if !a.IsOpen() || !a.Pending() {
@@ -68,10 +76,6 @@ func (r *Request) callFailed(by Cause, a *Attempt, verb Verb, failure *Failure, 
 	case failure.Class == Unanswered:
 		a.Sent, a.SettlesAt = true, latest(a.SettlesAt, by.At.Add(t.Settle))
 		r.backOff(by, a, failure, t)
-		if verb == Update && r.Kind == NodeGroup {
-			// Adding nodes is relative, so a repeat must not overtake it.
-			a.RetryAt = a.SettlesAt
-		}
 		if verb == Verb(Reset) {
 			r.dropCommand(by, "Google did not answer; see whether it was reset before you ask again.")
 		}
@@ -114,7 +118,15 @@ func (r *Request) dropCommand(by Cause, why string) {
 	r.Command = ""
 }
 
-// Unread records that the attempt's resource or operation could not be read.
+// Missed records that the attempt's resource could not be read.
+func (r *Request) Missed(by Cause, number int, failure *Failure, t Timing) {
+	if a := r.Attempt(number); a.IsOpen() {
+		a.Misses++
+		r.backOff(by, a, failure, t)
+	}
+}
+
+// Unread records that the attempt's operation, or what its spec refers to, could not be read.
 func (r *Request) Unread(by Cause, number int, failure *Failure, t Timing) {
 	if a := r.Attempt(number); a.IsOpen() {
 		r.backOff(by, a, failure, t)

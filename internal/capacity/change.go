@@ -182,8 +182,14 @@ func (r *Request) Converged(by Cause, number int, spec []byte) {
 	if a.Confirmed != nil {
 		r.emit(by, EventChangeApplied, "Google has made the change.")
 	}
-	a.Confirmed, a.Changing, a.Audited = nil, nil, ""
+	a.Confirmed, a.Audited = nil, ""
 	a.recover()
+	if by.At.Before(a.SettlesAt) {
+		// An unanswered call may yet undo it, so it is compared once more.
+		a.RetryAt = a.SettlesAt
+	} else {
+		a.Changing = nil
+	}
 	r.describeRunning(by, a)
 }
 

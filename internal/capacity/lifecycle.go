@@ -78,7 +78,7 @@ func (r *Request) Order(by Cause, command Command) error {
 	case !r.State.Running():
 		return Errorf(WrongState, "%s is %s; %s it once it is ACTIVE.", r.Name, r.State, command)
 	}
-	r.Command = command
+	r.Command, r.Current().RetryAt = command, time.Time{}
 	r.emit(by, EventCommand, fmt.Sprintf("%s asked to %s it.", by.Actor, command))
 	return nil
 }
@@ -191,8 +191,18 @@ func (r *Request) waitDeadline() time.Time {
 	if a := r.Current(); a != nil && a.Imported && a.IsOpen() {
 		return time.Time{}
 	}
-	return latest(r.WaitingSince, r.Ask.StartAt).Add(r.Ask.WaitTimeout)
+	deadline := latest(r.WaitingSince, r.Ask.StartAt).Add(r.Ask.WaitTimeout)
+	for _, a := range r.wanted() {
+		if !a.AcceptedAt.IsZero() && a.Misses > 0 && a.Misses <= maxMisses {
+			deadline = latest(deadline, a.RetryAt)
+		}
+	}
+	return deadline
 }
+
+// maxMisses is how many failed reads in a row put off the wait timeout of a
+// resource that may well be ready.
+const maxMisses = 6
 
 // warnAt is a tenth of the run before its end, and at most an hour. A run of
 // a few seconds gets no warning.

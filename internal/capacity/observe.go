@@ -19,6 +19,7 @@ func (r *Request) Observed(by Cause, number int, seen Observation, t Timing) {
 		return
 	}
 	was := a.Cloud.Phase
+	a.Misses = 0
 	ours := r.owns(a, seen)
 	if ours {
 		a.see(seen)
@@ -114,9 +115,9 @@ func (r *Request) vanished(by Cause, a *Attempt, t Timing) {
 	switch {
 	case due(a.Cloud.SelfDeleteAt, by.At):
 		r.loseAttempt(by, a, ReasonExpired, "Its own time to live removed it.")
-	case a.ReadyAt.IsZero() && a.Call == nil && !a.Imported:
-		// The answer to the create was lost, and with it the operation that
-		// would say why Google took the resource away again.
+	case a.ReadyAt.IsZero() && (a.Call == nil || a.Call.Expired) && !a.Imported:
+		// The operation that would say why Google took the resource away again
+		// has expired, or was lost with the answer to the create.
 		r.fail(by, a, &Failure{Class: Internal, Message: "Google removed it before it was ready."}, t)
 	default:
 		r.loseAttempt(by, a, ReasonDeletedOutside, "It was deleted outside Berth.")

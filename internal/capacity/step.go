@@ -56,6 +56,9 @@ func (r *Request) Next(number int, now time.Time) (Verb, bool) {
 		return "", false
 	case r.Command != "":
 		return Verb(r.Command), true
+	case r.Kind == NodeGroup && now.Before(a.SettlesAt):
+		// Adding nodes is relative, so nothing may overtake an unanswered call.
+		return "", false
 	}
 	return Update, len(a.Changing) > 0
 }
@@ -139,9 +142,6 @@ func (r *Request) NextRetryAt(now time.Time) time.Time {
 func (r *Request) Lapsed(by Cause, until time.Time, t Timing) {
 	for _, a := range r.Open() {
 		a.Sent, a.SettlesAt = true, latest(a.SettlesAt, until.Add(t.Settle))
-		if r.Kind == NodeGroup && len(a.Changing) > 0 {
-			a.RetryAt = a.SettlesAt
-		}
 	}
 	if r.Command == Reset {
 		r.dropCommand(by, "a worker was lost; see whether it was reset before you ask again.")

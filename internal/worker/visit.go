@@ -77,14 +77,14 @@ func (s *step) look(ctx context.Context, number int) (capacity.Observation, bool
 	})
 	switch {
 	case failure == nil:
-	case failure.Class == capacity.Missing || failure.Class == capacity.Refused:
-		op = capacity.Operation{Name: a.Call.Name, Done: true}
+		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Polled(by, number, op, s.timing) })
+	case !passing(failure):
+		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Expired(by, number, s.timing) })
 	default:
 		s.unread(number, failure)
 		return seen, false
 	}
-	s.apply(func(r *capacity.Request, by capacity.Cause) { r.Polled(by, number, op, s.timing) })
-	if op.Done && (a.Call.Verb != capacity.Create || a.ReadyAt.IsZero()) {
+	if !a.Pending() && (a.Call.Verb != capacity.Create || a.ReadyAt.IsZero()) {
 		return s.read(ctx, number)
 	}
 	return seen, true
@@ -94,7 +94,7 @@ func (s *step) read(ctx context.Context, number int) (capacity.Observation, bool
 	began, a := s.by(capacity.WorkerActor), s.lease.Attempt(number)
 	seen, failure := bounded(ctx, func(ctx context.Context) (capacity.Observation, error) { return s.cloud.Get(ctx, s.target(a)) })
 	if failure != nil {
-		s.unread(number, failure)
+		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Missed(by, number, failure, s.timing) })
 		return seen, false
 	}
 	s.lease.Apply(func(r *capacity.Request) { r.Observed(began, number, seen, s.timing) })

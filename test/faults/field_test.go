@@ -177,7 +177,8 @@ func TestARateLimitSlowsTheProjectAndFailsNobody(t *testing.T) {
 		all = append(all, w.submit(ask{Kind: capacity.TPUNode, Name: "job-" + name, Tenant: []string{vision, speech}[len(all)%2]}))
 	}
 	w.round()
-	w.expect(w.callCount(sim.Create) == 3, "%d creates were sent, want none after the first refusal", w.callCount(sim.Create))
+	held := slices.DeleteFunc(slices.Clone(all), func(r *request) bool { return !strings.Contains(w.stored(r.id).Message, "backing off") })
+	w.expect(len(held) == 5, "%d creates were held back, want all 5 after the first refusal", len(held))
 	for _, r := range all {
 		w.expect(w.await(r, capacity.Active, "").AttemptCount == 1, "%s spent an attempt on a rate limit", r.Name)
 	}

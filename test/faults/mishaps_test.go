@@ -121,9 +121,6 @@ var (
 
 // disturbReplica strikes the replica just as its call leaves.
 func (c *chaos) disturbReplica(call sim.Call) *sim.Fault {
-	if call.Verb == sim.Update {
-		c.resized[call.Key] = true
-	}
 	// A replica that loses an operation's name cannot learn why it failed.
 	c.excuse(call.Name, capacity.ReasonCloudError)
 	switch c.dice.IntN(4) {

@@ -51,7 +51,7 @@ type witness struct {
 	// later than Berth was told to expect is tooLate.
 	inFlight map[sim.Key]time.Time
 	tooLate  map[sim.Key]bool
-	// resized has what may have grown behind Berth's back, until the next watch.
+	// resized has what was resized outside, which only the next watch can charge.
 	resized map[sim.Key]bool
 	units   map[*byte]int64
 	changes []sim.Mutation
@@ -89,9 +89,6 @@ func (w *world) excuseAsk(a ask) {
 
 func (w *world) witnessFault(c sim.Call, f *sim.Fault) {
 	w.excuse(c.Name, capacity.ReasonCloudError, capacity.ReasonCloudRefused)
-	if c.Verb == sim.Update {
-		w.resized[c.Key] = true
-	}
 	if f.Effect != sim.ApplyLate {
 		return
 	}
