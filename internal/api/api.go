@@ -52,7 +52,6 @@ func (a *API) Drain() { a.drain() }
 
 // handlers implements the generated ServerInterface, in a file for each area.
 type handlers struct {
-	Unimplemented
 	broker        *broker.Broker
 	authenticator *auth.Authenticator
 	log           *slog.Logger
