@@ -5,6 +5,7 @@ SQLC_VERSION          := 1.31.1
 OAPI_CODEGEN_VERSION  := 2.9.0
 TEMPL_VERSION         := 0.3.1118
 GOLANGCI_LINT_VERSION := 2.12.2
+OASDIFF_VERSION       := 1.39.0
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
@@ -19,10 +20,11 @@ checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksu
 
 .DEFAULT_GOAL := help
 .PHONY: help build run test lint generate check-generated bench bench-admission bench-api bench-flat bench-connections soak conformance dist
+.PHONY: check-api release-api check-deploy smoke-gcp
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
-	@echo 'ARGS="..." passes flags to run, test, soak and the benchmarks.'
+	@echo 'ARGS="..." passes flags to run, test, soak, smoke-gcp and the benchmarks.'
 
 build: ## Build bin/server and bin/berth
 	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/server ./cmd/berth
@@ -51,6 +53,16 @@ check-generated: ## Fail if generating changes any file
 	@mkdir -p bin && $(checksums) > bin/checksums
 	@$(MAKE) --no-print-directory generate
 	@$(checksums) | diff bin/checksums - || { echo "These files were stale and are now regenerated; commit them." >&2; exit 1; }
+
+check-api: ## Fail if openapi.yaml would break a client of the released API
+	@$(call tool,oasdiff --version,$(OASDIFF_VERSION),github.com/oasdiff/oasdiff)
+	env oasdiff breaking api/released.yaml openapi.yaml --fail-on WARN --flatten-params --flatten-allof --allow-external-refs=false
+
+release-api: ## Make openapi.yaml the released API
+	cp openapi.yaml api/released.yaml
+
+check-deploy: ## Check the Dockerfile's build, the chart, the Terraform and the alerts
+	deploy/check.sh $(ARGS)
 
 bench: ## Measure whole lifecycles a second, beside pgbench
 	go run ./bench lifecycle $(ARGS)
