@@ -78,7 +78,7 @@ func (h *handlers) observe(next http.Handler) http.Handler {
 		w := middleware.NewWrapResponseWriter(plain, r.ProtoMajor)
 		w.Header().Set(callIDHeader, c.id)
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		r = r.WithContext(context.WithValue(r.Context(), callKey{}, c))
+		r = r.WithContext(context.WithValue(startSpan(r), callKey{}, c))
 		defer func() {
 			cause, answering := recover(), w.Status() != 0
 			if cause != nil {
@@ -102,6 +102,7 @@ func (h *handlers) record(r *http.Request, status int, took time.Duration) {
 	if !slices.Contains(methods, method) {
 		method = "other"
 	}
+	endSpan(r, method, route, status)
 	h.metrics.calls.WithLabelValues(method, route, strconv.Itoa(status)).Inc()
 	if !c.lasting {
 		h.metrics.duration.WithLabelValues(method, route).Observe(took.Seconds())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/tracing"
 	"github.com/berth/berth/internal/tree"
 	"github.com/berth/berth/internal/wire"
 )
@@ -94,6 +95,7 @@ func (k *requestCall) submit(ctx context.Context, d *draft) (*capacity.Request, 
 	}
 	r.After = append(r.After, unready(d.templates)...)
 	r.Approval, r.Judged = change.Approval, change.Judged
+	r.Trace = tracing.Parent(ctx)
 	r.Submit(k.by())
 	k.tx.Insert(r, namesakes)
 	k.created = true

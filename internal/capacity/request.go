@@ -67,6 +67,8 @@ type Status struct {
 	Exit *Exit `json:"exit,omitempty"`
 	// AccruedUSD is the cost of the spans that have ended.
 	AccruedUSD decimal.Decimal `json:"accruedUsd,omitzero"`
+	// Trace is the traceparent of the call that submitted it; empty while tracing is off.
+	Trace string `json:"trace,omitempty"`
 }
 
 // Judged records for whom, and under which rules, policy passed a revision.

@@ -22,9 +22,11 @@ import (
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/broker"
 	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gauges"
 	"github.com/berth/berth/internal/gcp"
 	"github.com/berth/berth/internal/notify"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tracing"
 	"github.com/berth/berth/internal/worker"
 	"github.com/berth/berth/migrations"
 )
@@ -45,6 +47,7 @@ type Server struct {
 	// work is what acts on requests. It stops before hints, which it relies on.
 	work, hints loops
 	failed      chan error
+	stopTracing func(context.Context)
 	stopOnce    sync.Once
 }
 
@@ -67,6 +70,9 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 
 func (s *Server) start(ctx context.Context) (err error) {
 	config := &s.config
+	if s.stopTracing, err = tracing.Start(ctx, Version(), s.log); err != nil {
+		return err
+	}
 	if config.Migrate {
 		if err := migrations.Up(ctx, config.DatabaseURL); err != nil {
 			return err
@@ -78,7 +84,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.cloud, err = gcp.New(ctx, gcp.Options{Endpoint: config.GCPEndpoint, Rate: config.GCPRate, RetryMax: config.RetryMax, Registerer: s.registry}); err != nil {
 		return err
 	}
-	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gauges.New(s.store, s.log))
 	credentials, _ := config.credentials(s.log)
 	s.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 		Name: "berth_store_commits_total", Help: "Transactions committed for callers and steps.",
@@ -152,6 +158,9 @@ func (s *Server) Stop(ctx context.Context) (err error) {
 		}
 		if s.store != nil {
 			err = errors.Join(err, within(ctx, s.store.Close))
+		}
+		if s.stopTracing != nil {
+			s.stopTracing(ctx)
 		}
 	})
 	return err

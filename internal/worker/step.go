@@ -15,6 +15,7 @@ import (
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store"
+	"github.com/berth/berth/internal/tracing"
 )
 
 // step is the work on one request under one lease.
@@ -32,7 +33,7 @@ func (w *Worker) Step(ctx context.Context, l *store.Lease) (err error) {
 	s := step{Worker: w, lease: l, stopping: ctx.Done()}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	ctx, span := otel.Tracer("berth/worker").Start(ctx, "step", trace.WithAttributes(attribute.String("berth.request", l.ID)))
+	ctx, span := otel.Tracer("berth/worker").Start(tracing.Resume(ctx, l.Trace), "step", trace.WithAttributes(attribute.String("berth.request", l.ID)))
 	defer span.End()
 
 	now := w.store.Now()
