@@ -85,6 +85,10 @@ soak: ## Put 100,000 requests through random faults
 conformance: ## Drive the simulator with Google's gcloud
 	go test -tags conformance -timeout 30m ./test/conformance
 
+smoke-gcp: ## Make and delete real resources: ARGS="--project P --zone Z --kinds K"
+	@go build -o bin/ ./cmd/server
+	@exec bin/server smoke $(ARGS)
+
 dist: ## Build archives for Linux and macOS, with checksums, in ./dist
 	rm -rf dist
 	@set -e; for platform in $(PLATFORMS); do \

@@ -20,6 +20,8 @@ type commands struct {
 	Dev       devCommand       `cmd:"" help:"Run it all on an embedded PostgreSQL and a simulated Google Cloud, with demo tenants."`
 	Simulator simulatorCommand `cmd:"" help:"Run the Google Cloud simulator alone."`
 	Migrate   migrateCommand   `cmd:"" help:"Bring the database's schema up to date, and exit."`
+	Doctor    doctorCommand    `cmd:"" help:"Check the database, the credentials and each project, and change nothing. Exits with 1 if something is broken, and 2 if the database and Google only differ."`
+	Smoke     smokeCommand     `cmd:"" help:"Make and delete the cheapest resource of each kind in a project. It costs money, and asks first."`
 	Version   kong.VersionFlag `help:"Print the version, and exit."`
 }
 
@@ -38,7 +40,7 @@ func newParser(ctx context.Context, into *commands) *kong.Kong {
 	return kong.Must(into,
 		kong.Name("server"),
 		kong.Description("Berth shares scarce Google Cloud capacity among teams."),
-		kong.Vars{"version": server.Version()},
+		kong.Vars{"version": server.Version(), "kinds": kindNames()},
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(readDuration)),
 	)

@@ -143,8 +143,8 @@ func (a *Attempt) see(seen Observation) {
 	a.Cloud, a.Incarnation = seen, seen.Incarnation
 }
 
-// owns reports whether the resource is the one that the attempt made or imported.
-func (r *Request) owns(a *Attempt, seen Observation) bool {
+// Owns reports whether the resource is the one that the attempt made or imported.
+func (r *Request) Owns(a *Attempt, seen Observation) bool {
 	same := a.Incarnation != "" && seen.Incarnation == a.Incarnation
 	switch {
 	case seen.Phase == PhaseAbsent:

@@ -20,7 +20,7 @@ func (r *Request) Observed(by Cause, number int, seen Observation, t Timing) {
 	}
 	was := a.Cloud.Phase
 	a.Misses = 0
-	ours := r.owns(a, seen)
+	ours := r.Owns(a, seen)
 	if ours {
 		a.see(seen)
 		if a.AcceptedAt.IsZero() {

@@ -1,0 +1,50 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/doctor"
+	"github.com/berth/berth/internal/gcp"
+)
+
+// cloudFlags are the settings of serve that say how to reach Google.
+type cloudFlags struct {
+	GCPEndpoint string   `name:"gcp-endpoint" env:"BERTH_GCP_ENDPOINT" placeholder:"URL" help:"One base URL for all Google APIs. When set, no credential is looked up."`
+	GCPRate     *float64 `name:"gcp-rate" env:"BERTH_GCP_RATE" placeholder:"N" help:"Calls a second per project and API; 0 is unlimited."`
+}
+
+func (f cloudFlags) connect(ctx context.Context) (*gcp.Cloud, error) {
+	return gcp.New(ctx, gcp.Options{Endpoint: f.GCPEndpoint, Rate: f.GCPRate})
+}
+
+type doctorCommand struct {
+	DatabaseURL    string          `name:"database-url" env:"BERTH_DATABASE_URL" required:"" placeholder:"URL" help:"PostgreSQL 15 or later."`
+	Kinds          []capacity.Kind `enum:"${kinds}" default:"${kinds}" help:"The kinds that the projects are meant to serve."`
+	ServiceAccount string          `placeholder:"EMAIL" help:"Berth's own service account, to write into the commands that grant it access."`
+	cloudFlags
+}
+
+func (c *doctorCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	cloud, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = cloud.Close() }()
+	options := doctor.Options{DatabaseURL: strings.TrimSpace(c.DatabaseURL), Cloud: cloud, Kinds: c.Kinds, ServiceAccount: c.ServiceAccount}
+	worst := doctor.Examine(ctx, options, func(f doctor.Finding) { _, _ = fmt.Fprintln(parsed.Stdout, f) })
+	parsed.Exit(worst.ExitCode())
+	return nil
+}
+
+func kindNames() string {
+	var names []string
+	for _, kind := range capacity.Kinds() {
+		names = append(names, string(kind))
+	}
+	return strings.Join(names, ",")
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/smoke"
+)
+
+type smokeCommand struct {
+	Project     string          `required:"" help:"The project to make them in."`
+	Zone        string          `default:"us-central1-a" help:"The zone to make them in."`
+	Kinds       []capacity.Kind `required:"" enum:"${kinds}" help:"Some of ${kinds}."`
+	Impersonate string          `placeholder:"EMAIL" help:"The service account to call Google as."`
+	TPUType     string          `name:"tpu-type" default:"v5litepod-1" help:"An accelerator type that the zone has."`
+	TPURuntime  string          `name:"tpu-runtime" default:"v2-alpha-tpuv5-lite" help:"A runtime version for that type."`
+	Patience    time.Duration   `default:"20m" help:"How long each resource may take to become ready, and to go."`
+	cloudFlags
+}
+
+func (c *smokeCommand) Run(ctx context.Context, parsed *kong.Context) error {
+	cloud, err := c.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = cloud.Close() }()
+	return smoke.Run(ctx, smoke.Options{
+		Cloud: cloud, Project: c.Project, Zone: c.Zone, Identity: c.Impersonate, Kinds: c.Kinds,
+		TPUType: c.TPUType, TPURuntime: c.TPURuntime,
+		Patience: c.Patience, Poll: 2 * time.Second, Settle: 2 * time.Minute, In: os.Stdin, Out: parsed.Stdout,
+	})
+}
