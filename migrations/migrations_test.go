@@ -160,3 +160,8 @@ func TestAnOlderBinaryLeavesANewerDatabaseAlone(t *testing.T) {
 	must(t, migrations.UpFrom(t.Context(), url, scripts("CREATE TABLE a ()")))
 	wantVersion(t, url, 2)
 }
+
+func TestReplicasMigrateThroughPgBouncerInTransactionMode(t *testing.T) {
+	direct := pgtest.EmptyURL(t)
+	race(t, direct, pgtest.Pooled(t, direct))
+}
