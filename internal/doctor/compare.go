@@ -90,7 +90,7 @@ func (e *examination) reportMissing(r *capacity.Request, a *capacity.Attempt, ta
 	case a.Seen():
 		e.found(Differs, target.FullName(), text+"A worker will take it as deleted outside, and follow its onLoss.", release)
 	default:
-		e.found(Differs, target.FullName(), text+"A worker will make it, unless it is released.", release)
+		e.found(Differs, target.FullName(), text+"A worker may make it, unless it is released.", release)
 	}
 }
 
