@@ -1,9 +1,11 @@
 package api_test
 
 import (
+	"bufio"
 	"context"
 	"io"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -58,6 +60,25 @@ func TestABodyMayHaveOneMebibyte(t *testing.T) {
 	env.Admin.Put(vision, full+" ", "Expect", "100-continue").Refused(wire.CodeTooLarge)
 	// A reader of unknown length is sent in chunks.
 	env.Admin.Put(vision, io.MultiReader(strings.NewReader(full+" "))).Refused(wire.CodeTooLarge)
+}
+
+func TestAClientThatSendsAllBeforeItReadsLearnsThatTheBodyIsTooLarge(t *testing.T) {
+	env := twoTenants(t)
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodPut, env.URL+vision, strings.NewReader(strings.Repeat(" ", 12<<20)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	request.Header.Set("Authorization", "Bearer "+servertest.AdminToken)
+	conn, err := (&net.Dialer{}).DialContext(t.Context(), "tcp", request.Host)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close() }()
+	if err := request.Write(conn); err != nil {
+		t.Fatal(err)
+	}
+	line, _ := bufio.NewReader(conn).ReadString('\n')
+	expect(t, "status line", line, "HTTP/1.1 413 Request Entity Too Large\r\n")
 }
 
 func TestOpenRoutesNeedNoToken(t *testing.T) {

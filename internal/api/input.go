@@ -21,13 +21,19 @@ const maxBody = 1 << 20
 
 var errTooLarge = capacity.Errorf(capacity.TooLarge, "The body is larger than 1 MiB; send less.")
 
+// maxDrained is how much of a body that is too large is read and thrown away.
+// Many clients send it all before they read, and would see only a broken pipe.
+const maxDrained = 16 << 20
+
 // readBody reads YAML if the Content-Type says so, and JSON otherwise. An empty body is {}.
 func readBody(w http.ResponseWriter, r *http.Request) (*tree.Node, error) {
-	if r.ContentLength > maxBody {
+	if r.ContentLength > maxDrained || r.ContentLength > maxBody && r.Header.Get("Expect") != "" {
 		return nil, errTooLarge
 	}
-	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+	body := http.MaxBytesReader(w, r.Body, maxDrained)
+	data, err := io.ReadAll(io.LimitReader(body, maxBody+1))
+	if len(data) > maxBody {
+		_, _ = io.Copy(io.Discard, body)
 		return nil, errTooLarge
 	}
 	if err != nil {
