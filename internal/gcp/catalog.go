@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	compute "cloud.google.com/go/compute/apiv1"
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -20,32 +19,27 @@ type Zone struct {
 	AcceleratorTypes, RuntimeVersions []string
 }
 
-// knownRegions is surveyed when a project's regions cannot be listed, as when
-// the identity has no rights in Compute Engine.
-var knownRegions = strings.Fields(`
-	africa-south1 asia-east1 asia-east2 asia-northeast1 asia-northeast2 asia-northeast3 asia-south1 asia-south2
-	asia-southeast1 asia-southeast2 australia-southeast1 australia-southeast2 europe-central2 europe-north1
-	europe-north2 europe-southwest1 europe-west1 europe-west2 europe-west3 europe-west4 europe-west6 europe-west8
-	europe-west9 europe-west10 europe-west12 me-central1 me-central2 me-west1 northamerica-northeast1
-	northamerica-northeast2 northamerica-south1 southamerica-east1 southamerica-west1 us-central1 us-central2
-	us-east1 us-east4 us-east5 us-south1 us-west1 us-west2 us-west3 us-west4`)
-
 // Locations returns the sorted zones, or regions, in which a project can have
 // the kind. It is kept for an hour, and longer while Google cannot be read.
+// Where the list is not to be had, the documented locations stand in for it.
 func (c *Cloud) Locations(ctx context.Context, p capacity.Place) ([]string, error) {
 	if err := checkSegments(p.Project); err != nil {
 		return nil, err
 	}
-	scope, fetch := "zones", c.computeZones
+	scope, fetch, known := "zones", c.computeZones, knownZones
 	switch {
 	case apiOf(p.Kind) == tpuAPI:
-		scope, fetch = "locations", c.tpuZones
+		scope, fetch, known = "locations", c.tpuZones, knownTPUZones
 	case p.Kind.Regional():
-		scope, fetch = "regions", c.computeRegions
+		scope, fetch, known = "regions", c.computeRegions, knownRegions
 	}
 	locations, err := c.locations.get(ctx, cacheKey(scope, p.Project, p.Identity), func(ctx context.Context) ([]string, error) {
 		return fetch(ctx, call{api: computeAPI, verb: verbList, project: p.Project, identity: p.Identity})
 	})
+	// Dataproc's regions are Compute's, where its users may have no rights.
+	if classOf(err) == capacity.Missing || barred(err) && p.Kind == capacity.DataprocCluster {
+		return asSet(known), nil
+	}
 	return slices.Clone(locations), err
 }
 

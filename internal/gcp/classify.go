@@ -58,6 +58,13 @@ func (f fault) class() capacity.FailureClass {
 		// An endpoint need not serve this API, which Berth can do without.
 		return capacity.Refused
 	}
+	if f.listing && (f.status == http.StatusNotFound || f.status == http.StatusMethodNotAllowed || f.status == http.StatusNotImplemented) {
+		// The endpoint has no such list. Nothing is taken for gone on that word.
+		return capacity.Missing
+	}
+	if f.status == http.StatusNotImplemented && !f.foreign {
+		return capacity.Refused
+	}
 	if f.foreign && f.status != http.StatusTooManyRequests {
 		// A proxy's 404 must not pass for Google's word that a resource is gone.
 		return capacity.Unanswered

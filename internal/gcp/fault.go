@@ -21,6 +21,8 @@ type fault struct {
 	api api
 	// creating is set when the error is known to be about a creation.
 	creating bool
+	// listing is set for the answer to a list.
+	listing bool
 	// status is the HTTP status of an answer, and 0 for an error that came later.
 	status int
 	// foreign is set for an answer that does not have the shape of Google's errors.
@@ -80,6 +82,7 @@ func readErrorAnswer(k call, status int, header http.Header, answer []byte) faul
 		f.code = code.Code(code.Code_value[string(e.Status)])
 	}
 	f.status, f.creating, f.code = status, k.verb == verbCreate, cmp.Or(f.code, codeOfStatus(status))
+	f.listing = k.verb == verbList
 	f.message = cmp.Or(f.message, fmt.Sprintf("%s answered %d %s", k.api.service(), status, http.StatusText(status)))
 	if seconds, err := strconv.ParseInt(header.Get("Retry-After"), 10, 32); err == nil {
 		f.retryAfter = max(f.retryAfter, time.Duration(seconds)*time.Second)

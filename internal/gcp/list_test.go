@@ -117,3 +117,27 @@ func TestTheTPUCatalogueIsTheSameWithAndWithoutGRPC(t *testing.T) {
 		t.Errorf("without gRPC it is %v, with it %v", overREST, zones)
 	}
 }
+
+func TestAnEndpointWithoutListsOfLocationsHasTheDocumentedOnes(t *testing.T) {
+	for name, google := range map[string]http.HandlerFunc{
+		"a bare 404": http.NotFound,
+		"a 404":      answering(404, `{"error":{"code":404,"status":"NOT_FOUND"}}`),
+		"a 501":      answering(501, `{"error":{"code":501,"status":"UNIMPLEMENTED"}}`),
+	} {
+		cloud := cloudOn(t, gcp.Options{}, google)
+		for _, kind := range capacity.Kinds() {
+			at := target(kind, "one")
+			if got, err := cloud.Locations(t.Context(), capacity.Place{Kind: kind, Project: project}); err != nil || !slices.Contains(got, at.Location) {
+				t.Errorf("after %s, a %s has the locations %v (%v)", name, kind, got, err)
+			}
+			_, err := cloud.List(t.Context(), at.Place)
+			wantClass(t, err, capacity.Missing)
+		}
+	}
+}
+
+func TestACallThatGoogleDoesNotImplementIsRefused(t *testing.T) {
+	cloud, at := cloudOn(t, gcp.Options{}, answering(501, `{"error":{"code":501,"status":"UNIMPLEMENTED"}}`)), target(capacity.TPUNode, "one")
+	_, err := cloud.Create(t.Context(), at, []byte(bodyOf(at)), "")
+	wantClass(t, err, capacity.Refused)
+}
