@@ -197,6 +197,37 @@ func TestAnImportOfEveryKindIsChargedProtectedAndCanBeLetGo(t *testing.T) {
 	expect(t, "calls other than deletes", slices.DeleteFunc(l.Sim.Mutations(), func(m sim.Mutation) bool { return m.Verb == sim.Delete }), []sim.Mutation{})
 }
 
+func TestAnImportChangesInPlaceWithTheSpecThatMadeIt(t *testing.T) {
+	l := openLab(t)
+	const path = visionRequests + "/old"
+	l.plant(inLab(sim.Reservation, "old"), machinesSpec(2))
+	r := requestIn(l.Admin.Post(visionImports, asking{"kind": "reservation", "id": labZone + "/old"}).Want(http.StatusCreated))
+	other := json.RawMessage(`{"specificReservation": {"count": 3, "instanceProperties": {"machineType": "n2-standard-8"}}}`)
+	l.Admin.Put(path, machinesOf("old", 3).with("spec", other)).Refused(wire.CodeInvalid, "spec.specificReservation.instanceProperties.machineType")
+	for range 2 {
+		l.Admin.Put(path, machinesOf("old", 3)).Want(http.StatusOK)
+		r = l.settled(r)
+		expect(t, "revision and vCPUs", []any{r.Revision, r.Footprint[0].Amount}, []any{2, 12})
+	}
+}
+
+func TestAKeyDroppedFromSSHKeysLeavesTheNode(t *testing.T) {
+	l := openLab(t)
+	const ada, bob, eve = "ada:ssh-ed25519 AAAA", "bob:ssh-ed25519 BBBB", "eve:ssh-ed25519 EEEE"
+	r := l.run(askFor(wire.KindTPUNode, "node", nodeSpec).with("sshKeys", []string{ada, eve}))
+	wantKeys := func(keys string) {
+		t.Helper()
+		var node struct{ Metadata map[string]string }
+		if err := json.Unmarshal(l.settled(r).Cloud.Resource, &node); err != nil || node.Metadata["ssh-keys"] != keys {
+			t.Errorf("the node has %q (%v); want %q", node.Metadata, err, keys)
+		}
+	}
+	l.ada.Put(pathOf(r), asking{"sshKeys": []string{ada, bob}}).Want(http.StatusOK)
+	wantKeys(ada + "\n" + bob)
+	l.ada.Put(pathOf(r), servertest.As[asking](l.ada.Get(pathOf(r))).with("sshKeys", []string{})).Want(http.StatusOK)
+	wantKeys("")
+}
+
 func TestADeadImportStaysUntilItsProtectionIsLifted(t *testing.T) {
 	l := openLab(t)
 	key := inLab(sim.TPUNode, "dead")

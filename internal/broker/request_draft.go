@@ -217,6 +217,13 @@ func (d *draft) grantAccess(i int, current *capacity.Request) (err error) {
 			return spec.Within(optionField(i, "spec"), err)
 		}
 	}
+	// A spec that is sent back, or left out, still holds the keys that sshKeys has dropped.
+	if current != nil && d.ask.SSHKeys != nil {
+		dropped := slices.DeleteFunc(slices.Concat(current.Ask.SSHKeys, latestAsk(current).SSHKeys), func(key string) bool {
+			return slices.Contains(d.ask.SSHKeys, key)
+		})
+		option.Spec = spec.WithoutSSHKeys(d.kind, option.Spec, dropped)
+	}
 	option.Spec, err = spec.WithSSHKeys(d.kind, option.Spec, d.ask.SSHKeys)
 	return err
 }

@@ -78,10 +78,9 @@ func checkRevision(ifMatch string, r *capacity.Request) error {
 // to lift its protection or hand it over, and not for a successor.
 func (k *requestCall) reassigns(ctx context.Context, body *tree.Node, r *capacity.Request) bool {
 	d, err := k.readBody(ctx, body, r.Name, r)
-	if err != nil {
+	if err != nil || d.keepImportedSpec(r) != nil {
 		return false
 	}
-	d.keepImportedSpec(r)
 	return !d.ask.Equal(r.Ask) && onlyAssigns(d.ask, r.Ask) && (r.Ask.Protected || body.Member("spec") == nil)
 }
 
@@ -93,21 +92,29 @@ func onlyAssigns(ask, before *capacity.Ask) bool {
 	return same.Equal(before)
 }
 
-// keepImportedSpec takes the spec that an imported resource was made from for
-// the one that Berth read from Google, which has all of Google's defaults.
-func (d *draft) keepImportedSpec(r *capacity.Request) {
+// keepImportedSpec lets an imported resource be kept or changed with the spec
+// that it was made from, though the one that Berth read has Google's defaults.
+func (d *draft) keepImportedSpec(r *capacity.Request) (err error) {
 	if !isImported(r) {
-		return
+		return nil
 	}
 	option, stored := &d.ask.Options[0], r.Ask.Options[0].Spec
+	if _, immutable := spec.Changes(r.Kind, stored, option.Spec); immutable != nil {
+		if option.Spec, err = spec.OverImport(r.Kind, stored, option.Spec, r.Current().Cloud.Resource); err != nil {
+			return spec.Within("spec", err)
+		}
+	}
 	fields, err := spec.Changes(r.Kind, stored, option.Spec)
-	if err == nil && len(fields) == 0 || err != nil && len(spec.Drift(r.Kind, option.Spec, r.Current().Cloud.Resource)) == 0 {
+	if err == nil && len(fields) == 0 {
 		option.Spec = stored
 	}
+	return spec.Within("spec", err)
 }
 
 func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft) error {
-	d.keepImportedSpec(r)
+	if err := d.keepImportedSpec(r); err != nil {
+		return err
+	}
 	switch {
 	case r.State.Final():
 		return capacity.Errorf(capacity.WrongState, "%s is %s and can no longer be changed; submit a new request.", r.Name, r.State)

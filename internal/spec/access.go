@@ -128,3 +128,26 @@ func WithSSHKeys(kind capacity.Kind, body json.RawMessage, keys []string) (json.
 	}
 	return root.canonical(), nil
 }
+
+// WithoutSSHKeys takes out the lines that WithSSHKeys added for those keys.
+func WithoutSSHKeys(kind capacity.Kind, body json.RawMessage, keys []string) json.RawMessage {
+	if len(keys) == 0 {
+		return body
+	}
+	_, root, err := openKind(kind, body)
+	if err != nil {
+		return body
+	}
+	for _, node := range tpuNodes(kind, root) {
+		lines := slices.DeleteFunc(strings.Split(node.TextAt("metadata.ssh-keys"), "\n"), func(line string) bool {
+			return slices.ContainsFunc(keys, func(key string) bool { return strings.TrimSpace(key) == line })
+		})
+		if kept := strings.Join(lines, "\n"); kept != "" {
+			node.At("metadata").Put("ssh-keys", text(kept))
+		} else {
+			node.Take("metadata.ssh-keys")
+		}
+	}
+	prune(root.Node, messages[string(kind)])
+	return root.canonical()
+}

@@ -48,6 +48,36 @@ func Changes(kind capacity.Kind, before, after json.RawMessage) ([]string, error
 	return fields, nil
 }
 
+// OverImport reads a body as a new revision of one that FromResource made, and
+// which so has all of Google's defaults. What the body leaves out stays as it
+// is; what it gives must be mutable, or agree with the resource.
+func OverImport(kind capacity.Kind, imported, body, resource json.RawMessage) (json.RawMessage, error) {
+	k, root, err := openKind(kind, imported)
+	if err != nil {
+		return nil, err
+	}
+	given, err := open(body)
+	if err != nil {
+		return nil, err
+	}
+	r := &reading{}
+	for _, drift := range Drift(kind, body, resource) {
+		if k.mutableField(drift.Field) == "" {
+			r.fail(drift.Field, "is %.80q at Google, which cannot change this in place; write that, or submit a new request", drift.Actual)
+		}
+	}
+	for _, path := range k.mutable {
+		if value := given.At(path); value != nil {
+			holder := root.Node
+			if dot := strings.LastIndexByte(path, '.'); dot >= 0 {
+				holder, path = root.Ensure(path[:dot]), path[dot+1:]
+			}
+			holder.Put(path, value)
+		}
+	}
+	return root.canonical(), capacity.InvalidFields(r.wrong)
+}
+
 // mutableField returns the mutable field that the path is or lies in, or "".
 func (k rules) mutableField(path string) string {
 	for _, name := range k.mutable {
