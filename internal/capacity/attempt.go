@@ -150,7 +150,8 @@ func (r *Request) Owns(a *Attempt, seen Observation) bool {
 	case seen.Phase == PhaseAbsent:
 		return false
 	case a.Imported:
-		return same
+		// Where Google shows neither id nor creation time, the name must do.
+		return seen.Incarnation == a.Incarnation
 	case seen.Marker == Marker{}:
 		// Someone has cleared the labels. Google's id still proves it ours; a
 		// queued resource has no id, and its labels cannot be changed.

@@ -32,6 +32,10 @@ func (r *Request) Observed(by Cause, number int, seen Observation, t Timing) {
 	}
 	if a.Cloud.Phase != was {
 		a.PhaseSince = by.At
+		if ours && was != PhaseAbsent && was != "" {
+			// What Google refused in the old state it may take in the new.
+			a.RetryAt = time.Time{}
+		}
 	}
 	switch {
 	case !a.Wanted():

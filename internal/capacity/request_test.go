@@ -127,3 +127,32 @@ func TestAShrinkFreesQuotaOnlyOnceGoogleShowsIt(t *testing.T) {
 		t.Errorf("it held %d and then %d; want 4 and 2", before, after)
 	}
 }
+
+func TestARefusedDeleteIsRepeatedAsSoonAsTheStateMoves(t *testing.T) {
+	r := admitted()
+	r.Called(at(0), 1, capacity.Create, capacity.Operation{Name: "op", Done: true}, nil, timing)
+	if err := r.Release(at(0)); err != nil {
+		t.Fatal(err)
+	}
+	for range 10 {
+		r.Observed(at(0), 1, seen(r, capacity.PhaseCreating), timing)
+		r.Called(at(0), 1, capacity.Delete, capacity.Operation{}, &capacity.Failure{Class: capacity.NotNow}, timing)
+	}
+	for _, phase := range []capacity.Phase{capacity.PhaseCreating, capacity.PhaseReady} {
+		r.Observed(at(time.Second), 1, seen(r, phase), timing)
+		if _, due := r.Next(1, at(time.Second).At); due != (phase == capacity.PhaseReady) {
+			t.Errorf("while it is %s, a delete is due: %v", phase, due)
+		}
+	}
+}
+
+func TestAnImportWithoutAnIDIsKnownByItsName(t *testing.T) {
+	r := &capacity.Request{ID: "req_1", Name: "old", Kind: capacity.TPUQueuedResource, Ask: askFor(4)}
+	there := capacity.Observation{Phase: capacity.PhaseReady, State: "ACTIVE"}
+	r.Import(at(0), there)
+	r.Observed(at(time.Minute), 1, there, timing)
+	wantState(t, r, capacity.Active, "")
+	there.Incarnation = "a successor"
+	r.Observed(at(time.Hour), 1, there, timing)
+	wantState(t, r, capacity.Released, capacity.ReasonDeletedOutside)
+}

@@ -80,6 +80,11 @@ func (s *step) look(ctx context.Context, number int) (capacity.Observation, bool
 		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Polled(by, number, op, s.timing) })
 	case !passing(failure):
 		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Expired(by, number, s.timing) })
+	case a.Call.Verb == capacity.Create && !a.ReadyAt.IsZero() && failure.Class == capacity.Unanswered:
+		// The resource has shown how the create went, and must not wait on its operation.
+		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Expired(by, number, s.timing) })
+	case a.Call.Verb != capacity.Delete && !a.Wanted() && seen.Phase != capacity.PhaseAbsent:
+		// It is to be deleted, however the operation ends.
 	default:
 		s.unread(number, failure)
 		return seen, false

@@ -257,3 +257,12 @@ func (w *world) wantRefused(a ask, field string) {
 		"got %v, want %s refused", err, field)
 	w.expect(len(w.books.unfinished) == 0, "a refused request was stored")
 }
+
+func TestOperationsThatCannotBeReadHoldUpNeitherDeliveryNorRelease(t *testing.T) {
+	forEachKind(t, slow, func(w *world, a ask) {
+		w.strike(sim.Fault{Verb: sim.Poll, Effect: sim.Refuse, Times: sim.Always})
+		a.Duration = "1m"
+		w.await(w.running(a), capacity.Released, capacity.ReasonExpired)
+		w.wantCharged(0)
+	})
+}
