@@ -13,7 +13,7 @@ const maxClusterSize = 10000
 func workerless(config doc) bool {
 	clusterType := str(config, "clusterType")
 	return clusterType == "SINGLE_NODE" || clusterType == "ZERO_SCALE" ||
-		obj(config, "softwareConfig.properties")["dataproc:dataproc.allow.zero.workers"] == "true"
+		obj(config, "softwareConfig.properties")["dataproc:dataproc.allow.zero.workers"] == "true" && num(config, "workerConfig.numInstances") == 0
 }
 
 func clusterZone(d doc) string { return lastSegment(str(d, "config.gceClusterConfig.zoneUri")) }

@@ -211,6 +211,13 @@ func TestBadBodiesAreRefusedAndLeaveNothing(t *testing.T) {
 	equal(t, "live", w.Stats().Live, 1)
 }
 
+func TestAllowingZeroWorkersDoesNotForbidWorkers(t *testing.T) {
+	s := cluster
+	s.body = strings.Replace(s.body, "{}",
+		`{"workerConfig": {"numInstances": 2}, "softwareConfig": {"properties": {"dataproc:dataproc.allow.zero.workers": "true"}}}`, 1)
+	equal(t, "status", newWorld(t, sim.Options{}).create(s, "a").status, 200)
+}
+
 func TestPagesNeitherSkipNorRepeatWhenTheListChanges(t *testing.T) {
 	w := newWorld(t, sim.Options{PageSize: 2})
 	for i := range 5 {
