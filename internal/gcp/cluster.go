@@ -214,7 +214,7 @@ func (clusters) observe(resource json.RawMessage) (capacity.Observation, error) 
 }
 
 // complete makes no call: a cluster names its VMs, though not their addresses.
-func (clusters) complete(_ context.Context, t capacity.Target, o *capacity.Observation) {
+func (clusters) complete(_ context.Context, t capacity.Target, _ json.RawMessage, o *capacity.Observation) {
 	c, err := decode[cluster](o.Resource)
 	if err != nil {
 		return

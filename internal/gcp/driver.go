@@ -23,9 +23,9 @@ type driver interface {
 }
 
 // completer is a driver that needs more reads to describe a resource in full.
-// It leaves out what it cannot read.
+// It leaves out what it cannot read. The spec is nil when it is not known.
 type completer interface {
-	complete(ctx context.Context, t capacity.Target, o *capacity.Observation)
+	complete(ctx context.Context, t capacity.Target, spec json.RawMessage, o *capacity.Observation)
 }
 
 // completeTimeout keeps reads that Get can do without from using up its deadline.
@@ -89,6 +89,11 @@ func (c *Cloud) Create(ctx context.Context, t capacity.Target, body json.RawMess
 // Get reads a resource and its nodes. One that is not there is PhaseAbsent,
 // and no error.
 func (c *Cloud) Get(ctx context.Context, t capacity.Target) (capacity.Observation, error) {
+	return c.GetKnown(ctx, t, nil)
+}
+
+// GetKnown is Get for a resource whose spec is known, which can save a call.
+func (c *Cloud) GetKnown(ctx context.Context, t capacity.Target, spec json.RawMessage) (capacity.Observation, error) {
 	d, err := c.driver(t.Place, t.Name)
 	if err != nil {
 		return capacity.Observation{}, err
@@ -108,7 +113,7 @@ func (c *Cloud) Get(ctx context.Context, t capacity.Target) (capacity.Observatio
 	if more, ok := d.(completer); ok {
 		ctx, cancel := context.WithTimeout(ctx, completeTimeout)
 		defer cancel()
-		more.complete(ctx, t, &o)
+		more.complete(ctx, t, spec, &o)
 	}
 	return o, nil
 }

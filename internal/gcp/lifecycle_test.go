@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -199,5 +200,18 @@ func BenchmarkGet(b *testing.B) {
 				must(cloud.Get(b.Context(), at))(b)
 			}
 		})
+	}
+}
+
+func TestAQueuedResourceIsReadThroughV2Alpha1OnlyIfItsSpecMayNeedThat(t *testing.T) {
+	for spec, want := range map[string]bool{``: true, `{"runDuration":{"maxRunDuration":"60s"}}`: true, `{"spot":{},"timeouts":{}}`: false} {
+		var throughAlpha atomic.Bool
+		cloud := cloudOn(t, gcp.Options{}, func(w http.ResponseWriter, r *http.Request) {
+			throughAlpha.Store(strings.HasPrefix(r.URL.Path, "/v2alpha1/"))
+			answering(http.StatusOK, `{"name":"one"}`)(w, r)
+		})
+		if must(cloud.GetKnown(t.Context(), target(capacity.TPUQueuedResource, "one"), json.RawMessage(spec)))(t); throughAlpha.Load() != want {
+			t.Errorf("with the spec %q it was read through v2alpha1: %v", spec, !want)
+		}
 	}
 }

@@ -78,7 +78,7 @@ func (d nodeGroups) nodes(ctx context.Context, t capacity.Target) ([]soleTenantN
 	})
 }
 
-func (d nodeGroups) complete(ctx context.Context, t capacity.Target, o *capacity.Observation) {
+func (d nodeGroups) complete(ctx context.Context, t capacity.Target, _ json.RawMessage, o *capacity.Observation) {
 	if o.Phase != capacity.PhaseReady {
 		return
 	}

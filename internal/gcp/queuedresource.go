@@ -170,8 +170,8 @@ func (d queuedResources) failure(q queuedResource) *capacity.Failure {
 
 // complete adds the nodes, and what only v2alpha1 shows, such as a run duration.
 // A queued resource does not say which version made it, so it is read through
-// both, unless it has the one field that only v2 has.
-func (d queuedResources) complete(ctx context.Context, t capacity.Target, o *capacity.Observation) {
+// both, unless its spec fits v2 or it has the one field that only v2 has.
+func (d queuedResources) complete(ctx context.Context, t capacity.Target, spec json.RawMessage, o *capacity.Observation) {
 	q, err := decode[queuedResource](o.Resource)
 	if err != nil || o.Phase == capacity.PhaseDeleting {
 		return
@@ -180,13 +180,21 @@ func (d queuedResources) complete(ctx context.Context, t capacity.Target, o *cap
 	if o.Phase == capacity.PhaseReady {
 		nodes = d.nodesOf(ctx, t, q)
 	}
-	if specs := q.TPU.NodeSpec; len(specs) == 0 || specs[0].Node.ProtectionTier == "" {
+	if specs := q.TPU.NodeSpec; (len(specs) == 0 || specs[0].Node.ProtectionTier == "") && !fitsV2(spec) {
 		d.overlayAlpha(ctx, t, o, nodes)
 	}
 	for _, n := range nodes {
 		o.Nodes = append(o.Nodes, n.summary(t))
 	}
 	markPreempted(o, nodes)
+}
+
+func fitsV2(spec json.RawMessage) bool {
+	body, err := readBody(spec)
+	if err == nil {
+		_, err = intoStruct[tpu.QueuedResource](body)
+	}
+	return err == nil
 }
 
 func (d queuedResources) overlayAlpha(ctx context.Context, t capacity.Target, o *capacity.Observation, nodes []tpuNode) {

@@ -188,7 +188,7 @@ func (d tpuNodes) observe(resource json.RawMessage) (capacity.Observation, error
 // complete reads a node that was made through v2alpha1 again through that
 // version, since v2 hides its other fields. The digest stays that of v2, which
 // lists use.
-func (d tpuNodes) complete(ctx context.Context, t capacity.Target, o *capacity.Observation) {
+func (d tpuNodes) complete(ctx context.Context, t capacity.Target, _ json.RawMessage, o *capacity.Observation) {
 	n, err := decode[tpuNode](o.Resource)
 	if err != nil {
 		return

@@ -97,7 +97,9 @@ func (s *step) look(ctx context.Context, number int) (capacity.Observation, bool
 
 func (s *step) read(ctx context.Context, number int) (capacity.Observation, bool) {
 	began, a := s.by(capacity.WorkerActor), s.lease.Attempt(number)
-	seen, failure := bounded(ctx, func(ctx context.Context) (capacity.Observation, error) { return s.cloud.Get(ctx, s.target(a)) })
+	seen, failure := bounded(ctx, func(ctx context.Context) (capacity.Observation, error) {
+		return s.cloud.GetKnown(ctx, s.target(a), a.Spec)
+	})
 	if failure != nil {
 		s.apply(func(r *capacity.Request, by capacity.Cause) { r.Missed(by, number, failure, s.timing) })
 		return seen, false
