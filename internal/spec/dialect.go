@@ -74,7 +74,7 @@ var replacements = map[string]string{
 
 // toolSettings may stand at the top of any spec, and mean nothing to Google.
 const toolSettings = "" +
-	"authKind serviceAccountFile serviceAccountContents serviceAccountEmail accessToken scopes envType " + // Ansible
+	"authKind serviceAccountFile serviceAccountContents serviceAccountEmail accessToken scopes envType changed failed " + // Ansible
 	"id provider dependsOn lifecycle connection provisioner provisioners // " + // Terraform
 	"effectiveLabels terraformLabels deletionPolicy gracefulDecommissionTimeout " +
 	"requestId pulumiLabels urn" // Pulumi
@@ -153,7 +153,7 @@ func (s schema) defineRoot(kind capacity.Kind, resource []field) {
 // settings of Ansible and Terraform that say how many resources there are.
 func (r *reading) openRoot(root *tree.Node) {
 	var members []*tree.Node
-	for _, member := range root.Children {
+	for _, member := range declared(root) {
 		switch key := fold(member.Key); {
 		case key == envelopes[r.kind] && member.Kind == tree.Object:
 			members = append(members, member.Children...)

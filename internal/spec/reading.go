@@ -145,6 +145,9 @@ func (r *reading) member(n *tree.Node, f *field, path string) *tree.Node {
 		r.settings = append(r.settings, path)
 		return nil
 	case unsendable:
+		if n.Kind == tree.Object && len(n.Children) == 0 {
+			return nil
+		}
 		r.fail(path, "Google's Go SDK cannot send this field, so Berth cannot take it; %s", cmp.Or(replacements[f.name], "remove it"))
 		return nil
 	case identity:
