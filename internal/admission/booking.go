@@ -158,18 +158,50 @@ func (p *pass) addedAt(w *waiter, ld load, t time.Time) load {
 	return p.commitment(h, t)
 }
 
+// sheltered returns the part of a holder that is not committed at t, and that
+// the booking cannot take all the same, because another tenant's guarantee covers it.
+func (p *pass) sheltered(l ledger, h *holder, booking *waiter, t time.Time) (ld load) {
+	if h.gone || h.Tenant == booking.Tenant || over(h.EndsAt, t) || p.commitment(h, t) != nil {
+		return nil
+	}
+	for _, c := range h.load {
+		ld = append(ld, charge{c.account, min(c.used, max(0, c.Guaranteed-l.used(c.account))), 0})
+	}
+	return ld
+}
+
+// atWindow returns what cannot make way for the window's booking, and what the
+// load would add to it. Guarantees have room of their own, unless minRun or a
+// notice keeps a borrower in it; only then does what they shelter count.
+func (p *pass) atWindow(win *window, w *waiter, ld load) (committed ledger, added load) {
+	b := win.booking
+	committed, added = win.ledger, p.addedAt(w, ld, b.StartAt)
+	if b.Reclaimable || !slices.ContainsFunc(ld, func(c charge) bool { return committed.onGuarantees(c.pool) }) {
+		return committed, added
+	}
+	committed = committed.clone()
+	for h := range p.everyHolder {
+		committed.add(p.sheltered(committed, h, b, b.StartAt))
+	}
+	if added == nil {
+		added = p.sheltered(committed, p.asHolder(w, ld), b, b.StartAt)
+	}
+	return committed, added
+}
+
 // windowInTheWay returns the booking that the load could make late, if any.
 // Of several it returns the one that ends last.
 func (p *pass) windowInTheWay(w *waiter, ld load) (found obstacle) {
 	for i := range p.windows {
 		win := &p.windows[i]
 		b := win.booking
-		for _, c := range p.addedAt(w, ld, b.StartAt) {
-			outranks := b.Reclaimable && b.Tenant != w.Tenant && win.ledger.guarantees(c)
+		committed, added := p.atWindow(win, w, ld)
+		for _, c := range added {
+			outranks := b.Reclaimable && b.Tenant != w.Tenant && committed.guarantees(c)
 			if b.booked().in(c.pool).account == nil || outranks {
 				continue
 			}
-			limit, size := win.ledger.excess(c)
+			limit, size := committed.excess(c)
 			if (size > 0 || limit > 0 && b.Tenant == w.Tenant) && (found.window == nil || b.EndBy.After(found.window.booking.EndBy)) {
 				found = obstacle{pool: c.pool, window: win, ownLimit: limit > 0}
 			}

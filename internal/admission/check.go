@@ -141,6 +141,8 @@ func (p *pass) leftFor(w *waiter, t time.Time) ledger {
 		// A booking that is reclaimable itself has no right to older holders.
 		if w.Reclaimable && !h.Leaving && !over(h.EndsAt, t) && p.commitment(h, t) == nil {
 			l.add(h.load)
+		} else {
+			l.add(p.sheltered(l, h, w, t))
 		}
 	}
 	return l

@@ -195,3 +195,13 @@ func (l ledger) shortfall(ld load) (short shortfall) {
 
 // guarantees reports whether the tenant stays within its guarantee with the charge.
 func (l ledger) guarantees(c charge) bool { return l.used(c.account)+c.used <= c.Guaranteed }
+
+// onGuarantees reports whether some of what is used stands in room that idle guarantees need.
+func (l ledger) onGuarantees(p *pool) bool {
+	needed := l.totals[p.index].firm
+	for _, a := range p.accounts {
+		u := l.usage[a.index]
+		needed += max(u.Used, a.Guaranteed) - max(u.Firm, a.Guaranteed)
+	}
+	return needed > p.size
+}
