@@ -1,0 +1,101 @@
+package portal
+
+import (
+	"encoding/json"
+	"net/url"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/berth/berth/internal/capacity"
+)
+
+// form reads the fields of a form or a query, and remembers those that it could not read.
+type form struct {
+	values   url.Values
+	mistakes []capacity.FieldError
+}
+
+func (f *form) text(name string) string {
+	// Browsers send a text area's lines with CRLF.
+	return strings.TrimSpace(strings.ReplaceAll(f.values.Get(name), "\r\n", "\n"))
+}
+
+func (f *form) checked(name string) bool { return f.text(name) != "" }
+
+// words reads a list that is separated by commas or spaces.
+func (f *form) words(name string) []string {
+	return strings.FieldsFunc(f.text(name), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+}
+
+// lines reads a list of what may itself hold spaces, such as the names of groups.
+func (f *form) lines(name string) (lines []string) {
+	for line := range strings.Lines(f.text(name)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+// whole is nil for an empty field, as are real and dollars.
+func (f *form) whole(name string) *int64 {
+	return parsed(f, name, "a whole number, such as 16", func(text string) (int64, error) { return strconv.ParseInt(text, 10, 64) })
+}
+
+func (f *form) real(name string) *float64 {
+	return parsed(f, name, "a number, such as 1.5", func(text string) (n float64, err error) {
+		err = json.Unmarshal([]byte(text), &n)
+		return n, err
+	})
+}
+
+func (f *form) dollars(name string) *json.Number {
+	return parsed(f, name, "dollars with no sign or comma, such as 1200.50", func(text string) (json.Number, error) {
+		_, err := decimal.NewFromString(text)
+		return json.Number(text), err
+	})
+}
+
+func parsed[T any](f *form, name, wanted string, parse func(string) (T, error)) *T {
+	if f.text(name) == "" {
+		return nil
+	}
+	value, err := parse(f.text(name))
+	if err != nil {
+		f.mistakes = append(f.mistakes, capacity.FieldError{Field: name, Message: "must be " + wanted})
+		return nil
+	}
+	return &value
+}
+
+func (f *form) mistaken() error { return capacity.InvalidFields(f.mistakes) }
+
+// rows returns the prefixes, such as "shares[0].", of the rows of a table whose key is filled in.
+func (f *form) rows(table, key string) (prefixes []string) {
+	for i := 0; ; i++ {
+		prefix := table + "[" + strconv.Itoa(i) + "]."
+		if !f.values.Has(prefix + key) {
+			return prefixes
+		}
+		if f.text(prefix+key) != "" {
+			prefixes = append(prefixes, prefix)
+		}
+	}
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
+
+func converted[To, From ~string](items []From) (list []To) {
+	for _, item := range items {
+		list = append(list, To(item))
+	}
+	return list
+}

@@ -1,0 +1,113 @@
+package portal
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"fmt"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"path"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/berth/berth/internal/auth"
+)
+
+// pages holds a template for each file of pages/, with the frame and the shared parts.
+var pages = sync.OnceValue(func() map[string]*template.Template {
+	shared := template.Must(template.New("").Funcs(wording).ParseFS(files, "pages/shared/*.html"))
+	names, _ := fs.Glob(files, "pages/*.html")
+	all := map[string]*template.Template{}
+	for _, name := range names {
+		all[path.Base(name)] = template.Must(template.Must(shared.Clone()).ParseFS(files, name))
+	}
+	return all
+})
+
+// assetVersion is in the address of every asset, so that browsers may keep them for good.
+var assetVersion = sync.OnceValue(func() string {
+	sum := sha256.New()
+	names, _ := fs.Glob(files, "assets/*")
+	for _, name := range names {
+		data, _ := files.ReadFile(name)
+		sum.Write(data)
+	}
+	return fmt.Sprintf("%.6x", sum.Sum(nil))
+})
+
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	// During an upgrade, a replica may be asked for another's version.
+	if r.PathValue("version") == assetVersion() {
+		w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+	}
+	http.ServeFileFS(w, r, files, "assets/"+path.Base(r.PathValue("name")))
+}
+
+// frame is what surrounds every page.
+type frame struct {
+	Title, Notice, Assets string
+	Caller                *auth.Caller
+	Menu                  [][]menuItem
+	// Page is the data of the page's own template.
+	Page any
+}
+
+type menuItem struct {
+	Title, Path, Badge string
+	Current            bool
+}
+
+func (v *visit) show(name, title string, page any) error {
+	return v.render(http.StatusOK, name, title, page)
+}
+
+// render writes nothing if it fails.
+func (v *visit) render(status int, name, title string, page any) error {
+	name += ".html"
+	set := pages()[name]
+	var body bytes.Buffer
+	var err error
+	if v.wantsFragment() {
+		err = set.ExecuteTemplate(&body, "main", page)
+	} else {
+		err = set.ExecuteTemplate(&body, "frame", frame{
+			Title: title, Notice: v.takeNotice(), Assets: home + "assets/" + assetVersion(), Caller: v.caller, Menu: v.menu(), Page: page,
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("render %s: %w", name, err)
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(status)
+	_, _ = body.WriteTo(v.w)
+	return nil
+}
+
+func (v *visit) menu() [][]menuItem {
+	if v.caller == nil {
+		return nil
+	}
+	section, _, _ := strings.Cut(strings.TrimPrefix(v.r.URL.Path, home), "/")
+	if v.r.PathValue("ref") != "" {
+		section = "requests"
+	}
+	item := func(title, name string) menuItem {
+		return menuItem{Title: title, Path: home + name, Current: name == section}
+	}
+	inbox := item("Approvals", "approvals")
+	// A page is worth showing without the count.
+	if waiting, err := v.awaiting(""); err == nil && len(waiting.Items) > 0 {
+		if inbox.Badge = strconv.Itoa(len(waiting.Items)); waiting.NextPageToken != "" {
+			inbox.Badge += "+"
+		}
+	}
+	work := []menuItem{item("Overview", ""), item("Requests", "requests"), inbox, item("Calendar", "calendar"), item("Spend", "spend")}
+	if v.caller.Admin {
+		work = append(work, item("Inventory", "inventory"))
+	}
+	return [][]menuItem{work, {
+		item("Tenants", "tenants"), item("Pools", "pools"), item("Policies", "policies"), item("Tokens", "tokens"), item("Audit trail", "audit"),
+	}}
+}

@@ -1,0 +1,190 @@
+package portal
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/berth/berth/internal/broker"
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/wire"
+)
+
+const unfinished = "PENDING_APPROVAL,QUEUED,PROVISIONING,ACTIVE,STOPPED,RELEASING"
+
+// choice is a select, with its first option standing for no filter.
+type choice struct {
+	Name, Label, Chosen string
+	Options             []option
+}
+
+type option struct{ Value, Title string }
+
+func (v *visit) choice(name, label string, options ...option) choice {
+	return choice{Name: name, Label: label, Chosen: v.text(name), Options: options}
+}
+
+func (v *visit) tenantChoice() (choice, error) {
+	tenants, err := v.allTenants()
+	options := []option{{"", "All tenants"}}
+	for _, tenant := range tenants {
+		options = append(options, option{tenant.Name, tenant.Name})
+	}
+	return v.choice("tenant", "Tenant", options...), err
+}
+
+func (v *visit) chosenTenant() string { return cmp.Or(v.text("tenant"), broker.AllTenants) }
+
+func (v *visit) kindChoice() choice {
+	options := []option{{"", "All kinds"}}
+	for _, kind := range capacity.Kinds {
+		options = append(options, option{string(kind), kindTitles[wire.Kind(kind)]})
+	}
+	return v.choice("kind", "Kind", options...)
+}
+
+type requestsPage struct {
+	Items              []wire.Request
+	Filters            []choice
+	Owner, Label, Next string
+	Filtered           bool
+}
+
+func (v *visit) requests() error {
+	list, err := v.broker.ListRequests(v.ctx, v.caller, v.chosenTenant(), wire.ListRequestsParams{
+		State: v.words("state"), Kind: v.text("kind"), Owner: v.text("owner"), Label: v.words("label"), StuckFor: v.text("stuckFor"),
+		PageSize: v.page().Size, PageToken: v.page().Token,
+	})
+	if err != nil {
+		return err
+	}
+	states := []option{{"", "All states"}, {unfinished, "Unfinished"}, {"QUEUED,PROVISIONING", "On the way"}}
+	for _, state := range []wire.State{
+		wire.StatePendingApproval, wire.StateQueued, wire.StateProvisioning, wire.StateActive, wire.StateStopped,
+		wire.StateReleasing, wire.StateReleased, wire.StateFailed, wire.StateRejected,
+	} {
+		states = append(states, option{string(state), words(state)})
+	}
+	tenants, err := v.tenantChoice()
+	if err != nil {
+		return err
+	}
+	return v.show("requests", "Requests", requestsPage{
+		Items: list.Items, Owner: v.text("owner"), Label: v.text("label"), Next: v.with("page", list.NextPageToken), Filtered: len(v.values) > 0,
+		Filters: []choice{tenants, v.choice("state", "State", states...), v.kindChoice(),
+			v.choice("stuckFor", "Waiting for", option{"", "Any time"}, option{"1h", "Over an hour"}, option{"1d", "Over a day"})},
+	})
+}
+
+func (v *visit) awaiting(pageToken string) (wire.RequestList, error) {
+	return v.broker.ListRequests(v.ctx, v.caller, broker.AllTenants, wire.ListRequestsParams{Awaiting: "me", PageSize: 20, PageToken: pageToken})
+}
+
+// review is what an approver decides on: a request, or the change to it that is pending.
+type review struct {
+	Request  wire.Request
+	Approval wire.Approval
+	Changes  []wire.FieldChange
+	Revision int
+	// Override is set for an admin who is not among the approvers.
+	Override bool
+	Next     string
+}
+
+func reviewOf(r wire.Request, next string) *review {
+	switch change := r.PendingChange; {
+	case change != nil && change.State == wire.ChangeStatePendingApproval:
+		return &review{Request: r, Approval: change.Approval, Changes: change.Changes, Revision: change.Revision, Next: next}
+	case r.State == wire.StatePendingApproval:
+		return &review{Request: r, Approval: r.Approval, Changes: r.Approval.Changes, Revision: r.Revision, Next: next}
+	}
+	return nil
+}
+
+type approvalsPage struct {
+	Reviews []*review
+	Next    string
+}
+
+func (v *visit) approvals() error {
+	list, err := v.awaiting(v.text("page"))
+	if err != nil {
+		return err
+	}
+	page := approvalsPage{Next: v.with("page", list.NextPageToken)}
+	for _, r := range list.Items {
+		if review := reviewOf(r, home+"approvals"); review != nil {
+			page.Reviews = append(page.Reviews, review)
+		}
+	}
+	return v.show("approvals", "Approvals", page)
+}
+
+type requestPage struct {
+	Request wire.Request
+	Path    string
+	Review  *review
+	// Events are newest first.
+	Events []wire.Event
+}
+
+func (v *visit) namedRequest() (wire.Request, error) {
+	return v.broker.GetRequest(v.ctx, v.caller, v.r.PathValue("tenant"), v.r.PathValue("ref"), wire.GetRequestParams{})
+}
+
+func (v *visit) request() error {
+	r, err := v.namedRequest()
+	if err != nil {
+		return err
+	}
+	page := requestPage{Request: r, Path: requestPath(r.Tenant, r.ID)}
+	if page.Review = reviewOf(r, page.Path); page.Review != nil {
+		page.Review.Override = v.caller.Admin && v.caller.Subject != r.CreatedBy && v.caller.Subject != r.Owner
+	}
+	if page.Events, err = v.timeline(r); err != nil {
+		return err
+	}
+	return v.show("request", r.Name, page)
+}
+
+func (v *visit) act() error {
+	tenant, ref := v.r.PathValue("tenant"), v.r.PathValue("ref")
+	decision := wire.Decision{Comment: v.text("comment"), Override: v.checked("override")}
+	if revision := v.whole("revision"); revision != nil {
+		decision.Revision = new(int(*revision))
+	}
+	err := v.mistaken()
+	if err != nil {
+		return err
+	}
+	var r wire.Request
+	var notice string
+	switch action := wire.Action(v.r.PathValue("action")); action {
+	case wire.ActionApprove:
+		r, err = v.broker.ApproveRequest(v.ctx, v.caller, tenant, ref, decision)
+		notice = "You approved %s."
+	case wire.ActionReject:
+		r, err = v.broker.RejectRequest(v.ctx, v.caller, tenant, ref, decision)
+		notice = "You rejected %s."
+	case wire.ActionExtend:
+		r, err = v.broker.ExtendRequest(v.ctx, v.caller, tenant, ref, wire.Extension{By: v.text("by")}, wire.ExtendRequestParams{})
+		if notice = "Extended %s."; r.PendingChange != nil {
+			notice = "Asked for more time for %s."
+		}
+	case wire.ActionRelease:
+		r, err = v.broker.ReleaseRequest(v.ctx, v.caller, tenant, ref)
+		notice = "Asked to release %s."
+	case wire.ActionRetry:
+		var outcome broker.Outcome
+		outcome, err = v.broker.RetryRequest(v.ctx, v.caller, tenant, ref)
+		r, notice = outcome.Request, "Trying %s again."
+	case wire.ActionStop, wire.ActionStart, wire.ActionReset:
+		r, err = v.broker.CommandRequest(v.ctx, v.caller, tenant, ref, capacity.Command(action))
+		notice = "Asked to " + string(action) + " %s."
+	case wire.ActionDetach:
+		r, err = v.broker.DetachRequest(v.ctx, v.caller, tenant, ref)
+		notice = "Berth no longer manages %s."
+	default:
+		return v.noSuchPage()
+	}
+	return v.done(err, ownPage(cmp.Or(v.text("next"), requestPath(r.Tenant, r.ID))), fmt.Sprintf(notice, r.Name))
+}

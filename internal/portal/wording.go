@@ -1,0 +1,118 @@
+package portal
+
+import (
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/shopspring/decimal"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/berth/berth/internal/wire"
+)
+
+// wording is how the templates put values into words.
+var wording = template.FuncMap{
+	"ago":       func(t time.Time) string { return relative(t, time.Now()) },
+	"utc":       func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+	"clock":     func(t time.Time) string { return t.UTC().Format("2 Jan 15:04:05") },
+	"rfc3339":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
+	"usd":       usd,
+	"words":     words,
+	"kind":      func(kind wire.Kind) string { return kindTitles[kind] },
+	"footprint": footprint,
+	"join":      func(list []string) string { return strings.Join(list, ", ") },
+	"yaml":      asYAML,
+	"link":      requestPath,
+	"may":       func(r wire.Request, action wire.Action) bool { return slices.Contains(r.AllowedActions, action) },
+	"hasRole":   slices.Contains[[]wire.Role],
+	"hasTier":   slices.Contains[[]wire.Tier],
+	"isSet":     orZero[bool],
+	"meter":     meterOf,
+}
+
+var kindTitles = map[wire.Kind]string{
+	wire.KindTPUQueuedResource: "TPU queued resource", wire.KindTPUNode: "TPU node", wire.KindReservation: "Reservation",
+	wire.KindNodeTemplate: "Node template", wire.KindNodeGroup: "Node group", wire.KindDataprocCluster: "Dataproc cluster",
+}
+
+func requestPath(tenant, id string) string {
+	return home + "tenants/" + url.PathEscape(tenant) + "/requests/" + url.PathEscape(id)
+}
+
+// words turns a constant such as PENDING_APPROVAL, or an event's type, into "Pending approval".
+func words(constant any) string {
+	text := strings.NewReplacer("_", " ", ".", " ").Replace(strings.ToLower(strings.TrimPrefix(fmt.Sprint(constant), "request.")))
+	if text == "" {
+		return ""
+	}
+	return strings.ToUpper(text[:1]) + strings.Replace(text[1:], "google", "Google", 1)
+}
+
+func relative(t, now time.Time) string {
+	const day = 24 * time.Hour
+	var span string
+	switch d := t.Sub(now).Abs().Round(time.Minute); {
+	case d == 0 && t.After(now):
+		return "in a moment"
+	case d == 0:
+		return "just now"
+	case d < time.Hour:
+		span = fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		span = strings.TrimSuffix(fmt.Sprintf("%dh %dm", d/time.Hour, d%time.Hour/time.Minute), " 0m")
+	default:
+		span = fmt.Sprintf("%dd", d.Round(day)/day)
+	}
+	if t.After(now) {
+		return "in " + span
+	}
+	return span + " ago"
+}
+
+func usd(amount json.Number) string {
+	exact, _ := decimal.NewFromString(amount.String())
+	text := exact.Abs().StringFixed(2)
+	for i := len(text) - len("000.00"); i > 0; i -= 3 {
+		text = text[:i] + "," + text[i:]
+	}
+	if exact.Round(2).IsNegative() {
+		return "−$" + text
+	}
+	return "$" + text
+}
+
+func footprint(lines []wire.FootprintLine) string {
+	parts := make([]string, len(lines))
+	for i, line := range lines {
+		if parts[i] = fmt.Sprintf("%d × %s", line.Amount, line.Resource); line.Tier != wire.TierOnDemand {
+			parts[i] += " " + string(line.Tier)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// asYAML keeps the order of the fields, and the text of numbers.
+func asYAML(text json.RawMessage) (string, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil || document.IsZero() {
+		return string(text), nil //nolint:nilerr // The JSON will do: YAML has no way to write some of its escapes.
+	}
+	var unstyle func(*yaml.Node)
+	unstyle = func(n *yaml.Node) {
+		n.Style = 0
+		for _, child := range n.Content {
+			unstyle(child)
+		}
+	}
+	unstyle(&document)
+	var out strings.Builder
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	err := encoder.Encode(&document)
+	return out.String(), err
+}
