@@ -37,6 +37,8 @@ type Options struct {
 	// DatabaseTimeout bounds the first query of a call, which finds a hung
 	// database out; 5s by default. The whole call has six times as long.
 	DatabaseTimeout time.Duration
+	// Portal serves the pages under /ui/, unless it is nil.
+	Portal http.Handler
 	// ProbesOnly serves /healthz and /readyz alone, for a replica that is only a worker.
 	ProbesOnly bool
 }
@@ -103,10 +105,17 @@ func (h *handlers) routes() http.Handler {
 		}))
 	}
 	router.Use(h.admit)
+	if h.options.Portal != nil {
+		router.Handle("/ui/*", h.options.Portal)
+		router.Get("/", toPortal)
+		router.Get("/ui", toPortal)
+	}
 	return HandlerWithOptions(h, ChiServerOptions{
 		BaseRouter: router, Middlewares: []MiddlewareFunc{h.checkQuery}, ErrorHandlerFunc: h.badParameter,
 	})
 }
+
+func toPortal(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/ui/", http.StatusFound) }
 
 func (h *handlers) wrongMethod(w http.ResponseWriter, r *http.Request, router chi.Routes) {
 	var allowed []string

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -47,6 +48,29 @@ func (b *Broker) Events(ctx context.Context, c *auth.Caller, feed Feed, page Pag
 	}
 	filter.Limit = int32(size) + 1
 	events, err := b.store.Events(ctx, filter)
+	list.Items, list.NextPageToken = cutPage(each(events, eventForm), size, func(e wire.Event) string { return e.ID })
+	return list, err
+}
+
+// RecentEvents returns one page of a whole feed, newest first, for people to
+// read. It does not wait for commits under way, so it is no way to follow a feed.
+func (b *Broker) RecentEvents(ctx context.Context, c *auth.Caller, feed Feed, page Page) (list wire.EventList, err error) {
+	filter, err := b.visibleEvents(ctx, c, feed)
+	if err != nil {
+		return list, err
+	}
+	size, last, err := page.open()
+	if err != nil {
+		return list, err
+	}
+	before := int64(math.MaxInt64)
+	if page.Token != "" {
+		if before, err = strconv.ParseInt(last, 10, 64); err != nil {
+			return list, errPageToken
+		}
+	}
+	filter.Through, filter.Limit = before-1, int32(size)+1
+	events, err := b.store.RecentEvents(ctx, filter)
 	list.Items, list.NextPageToken = cutPage(each(events, eventForm), size, func(e wire.Event) string { return e.ID })
 	return list, err
 }

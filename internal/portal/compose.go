@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/broker"
@@ -151,4 +150,21 @@ func (v *visit) saveRequest() error {
 	return v.submitted(outcome.Request, err, "Saved ")
 }
 
-func byName(a, b wire.Template) int { return strings.Compare(a.Name, b.Name) }
+// templatesFor lists the tenant's own templates, and then those of the platform that they do not hide.
+func (v *visit) templatesFor(tenant string) (all []wire.Template, err error) {
+	for _, scope := range []string{tenant, broker.Platform} {
+		templates, err := everyPage(func(page broker.Page) ([]wire.Template, string, error) {
+			list, err := v.broker.Templates(v.ctx, v.caller, scope, page)
+			return list.Items, list.NextPageToken, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, template := range templates {
+			if !slices.ContainsFunc(all, func(t wire.Template) bool { return t.Name == template.Name }) {
+				all = append(all, template)
+			}
+		}
+	}
+	return all, nil
+}

@@ -90,3 +90,14 @@ func (v *visit) savePolicy() error {
 	}
 	return v.done(err, home+"policies", "Saved the policy "+name+".")
 }
+
+func (v *visit) replay(tenant, name string, draft wire.Policy) error {
+	if err := v.mistaken(); err != nil {
+		return err
+	}
+	replay, err := v.broker.ReplayPolicy(v.ctx, v.caller, tenant, name, wire.ReplayInput{Policy: &draft})
+	if err != nil {
+		return err
+	}
+	return v.show("replay", "Replay", replay)
+}

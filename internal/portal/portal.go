@@ -43,6 +43,8 @@ type Options struct {
 	PublicURL string
 	// RateLimit is the calls a second of one caller on this replica; 0 is unlimited.
 	RateLimit int
+	// OIDC offers company sign-in, unless it is nil.
+	OIDC *auth.OIDC
 	// DemoUsers need no secret to sign in. There are none by default.
 	DemoUsers []DemoUser
 }
@@ -77,8 +79,10 @@ func (p *portal) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /ui/assets/{version}/{name}", serveAsset)
 	for pattern, step := range map[string]func(*visit) error{
-		"GET /ui/sign-in":  (*visit).signInPage,
-		"POST /ui/sign-in": (*visit).signIn,
+		"GET /ui/sign-in":         (*visit).signInPage,
+		"POST /ui/sign-in":        (*visit).signIn,
+		"GET /ui/sign-in/company": (*visit).leaveForProvider,
+		"GET /ui/callback":        (*visit).returnFromProvider,
 	} {
 		mux.Handle(pattern, p.serve(step))
 	}
@@ -111,6 +115,7 @@ func (p *portal) routes() http.Handler {
 		"POST /ui/tokens/{id}/revoke":       (*visit).revokeToken,
 
 		"GET /ui/calendar":   (*visit).calendar,
+		"GET /ui/spend.csv":  (*visit).spendAsCSV,
 		"GET /ui/spend":      (*visit).spend,
 		"GET /ui/inventory":  (*visit).inventory,
 		"POST /ui/inventory": (*visit).adopt,

@@ -25,18 +25,22 @@ func (v *visit) choice(name, label string, options ...option) choice {
 
 func (v *visit) tenantChoice() (choice, error) {
 	tenants, err := v.allTenants()
+	return v.choiceOf(tenants), err
+}
+
+func (v *visit) choiceOf(tenants []wire.Tenant) choice {
 	options := []option{{"", "All tenants"}}
 	for _, tenant := range tenants {
 		options = append(options, option{tenant.Name, tenant.Name})
 	}
-	return v.choice("tenant", "Tenant", options...), err
+	return v.choice("tenant", "Tenant", options...)
 }
 
 func (v *visit) chosenTenant() string { return cmp.Or(v.text("tenant"), broker.AllTenants) }
 
 func (v *visit) kindChoice() choice {
 	options := []option{{"", "All kinds"}}
-	for _, kind := range capacity.Kinds {
+	for _, kind := range capacity.Kinds() {
 		options = append(options, option{string(kind), kindTitles[wire.Kind(kind)]})
 	}
 	return v.choice("kind", "Kind", options...)
@@ -125,6 +129,7 @@ type requestPage struct {
 	Review  *review
 	// Events are newest first.
 	Events []wire.Event
+	Next   string
 }
 
 func (v *visit) namedRequest() (wire.Request, error) {
@@ -140,9 +145,11 @@ func (v *visit) request() error {
 	if page.Review = reviewOf(r, page.Path); page.Review != nil {
 		page.Review.Override = v.caller.Admin && v.caller.Subject != r.CreatedBy && v.caller.Subject != r.Owner
 	}
-	if page.Events, err = v.timeline(r); err != nil {
+	events, err := v.broker.RecentEvents(v.ctx, v.caller, broker.Feed{Tenant: r.Tenant, Ref: r.ID}, v.page())
+	if err != nil {
 		return err
 	}
+	page.Events, page.Next = events.Items, v.with("page", events.NextPageToken)
 	return v.show("request", r.Name, page)
 }
 

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/wire"
 )
@@ -15,7 +16,6 @@ import (
 const (
 	sessionCookie = "berth_session"
 	noticeCookie  = "berth_notice"
-	sessionLife   = 12 * time.Hour
 	signInPath    = home + "sign-in"
 )
 
@@ -77,7 +77,7 @@ type signInPage struct {
 }
 
 func (v *visit) signInPage() error {
-	page := signInPage{Next: ownPage(v.text("next"))}
+	page := signInPage{Next: ownPage(v.text("next")), Company: v.OIDC != nil}
 	for _, user := range v.DemoUsers {
 		page.Demo = append(page.Demo, DemoUser{Subject: user.Subject, Title: user.Title})
 	}
@@ -98,15 +98,19 @@ func (v *visit) signIn() error {
 	if caller.Robot() {
 		return capacity.Errorf(capacity.Forbidden, "This is a robot's token, which is for the API; sign in with a person's.")
 	}
-	session, err := v.broker.CreateToken(v.ctx, caller, wire.TokenInput{Description: "Portal session", ExpiresIn: capacity.FormatDuration(sessionLife)})
+	if caller.TokenID == "" && caller.Subject != auth.BootstrapSubject {
+		// An ID token has groups, which the session must keep.
+		return v.beginAs(auth.Identity{Subject: caller.Subject, Groups: caller.Groups}, v.text("next"))
+	}
+	session, err := v.broker.CreateToken(v.ctx, caller, wire.TokenInput{Description: "Portal session", ExpiresIn: capacity.FormatDuration(auth.SessionLife)})
 	if err != nil {
 		return err
 	}
-	return v.begin(session, v.text("next"))
+	return v.begin(session.Token, session.ExpiresAt, v.text("next"))
 }
 
-func (v *visit) begin(session wire.Token, next string) error {
-	v.setCookie(sessionCookie, session.Token, time.Until(session.ExpiresAt))
+func (v *visit) begin(token string, expiresAt time.Time, next string) error {
+	v.setCookie(sessionCookie, token, time.Until(expiresAt))
 	return v.redirect(ownPage(next))
 }
 

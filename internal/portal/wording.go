@@ -22,6 +22,7 @@ var wording = template.FuncMap{
 	"clock":     func(t time.Time) string { return t.UTC().Format("2 Jan 15:04:05") },
 	"rfc3339":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"usd":       usd,
+	"hours":     func(n json.Number) string { return fmt.Sprintf("%.1f", magnitude(n)) },
 	"words":     words,
 	"kind":      func(kind wire.Kind) string { return kindTitles[kind] },
 	"footprint": footprint,
@@ -54,7 +55,6 @@ func words(constant any) string {
 }
 
 func relative(t, now time.Time) string {
-	const day = 24 * time.Hour
 	var span string
 	switch d := t.Sub(now).Abs().Round(time.Minute); {
 	case d == 0 && t.After(now):

@@ -25,6 +25,7 @@ import (
 	"github.com/berth/berth/internal/gauges"
 	"github.com/berth/berth/internal/gcp"
 	"github.com/berth/berth/internal/notify"
+	"github.com/berth/berth/internal/portal"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/tracing"
 	"github.com/berth/berth/internal/worker"
@@ -85,13 +86,20 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gauges.New(s.store, s.log))
-	credentials, _ := config.credentials(s.log)
+	credentials, provider := config.credentials(s.log)
 	s.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 		Name: "berth_store_commits_total", Help: "Transactions committed for callers and steps.",
 	}, func() float64 { return float64(s.store.Commits()) }))
-	s.api = api.New(broker.New(s.store, s.cloud, s.log), auth.New(s.store, credentials), api.Options{
+	if config.OIDCClientID == "" {
+		provider = nil // It is for bearer tokens alone.
+	}
+	calls, authenticator := broker.New(s.store, s.cloud, s.log), auth.New(s.store, credentials)
+	s.api = api.New(calls, authenticator, api.Options{
 		Log: s.log, Registerer: s.registry, RateLimit: config.RateLimit, CORSOrigins: config.CORSOrigins,
 		MaxCalls: config.MaxCalls, DatabaseTimeout: config.DatabaseTimeout, ProbesOnly: !config.plays(RoleAPI),
+		Portal: portal.New(calls, authenticator, portal.Options{
+			Log: s.log, PublicURL: config.PublicURL, RateLimit: config.RateLimit, OIDC: provider, DemoUsers: config.DemoUsers,
+		}),
 	})
 	if config.MetricsListen != "" {
 		routes := http.NewServeMux()

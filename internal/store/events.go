@@ -74,6 +74,25 @@ func (r reader) Events(ctx context.Context, f EventFilter) ([]capacity.Event, er
 	default:
 		rows, err = r.q.EventsOfTenants(ctx, db.EventsOfTenantsParams{Tenants: f.Tenants, After: f.After, Through: f.Through, Most: f.Limit})
 	}
+	return eventsOf(rows), err
+}
+
+// RecentEvents returns a page of events, newest first. It takes no notice of After.
+func (r reader) RecentEvents(ctx context.Context, f EventFilter) ([]capacity.Event, error) {
+	var rows []db.Event
+	var err error
+	switch {
+	case f.RequestID != "":
+		rows, err = r.q.RecentEventsOfRequest(ctx, f.RequestID, f.Through, f.Limit)
+	case f.All:
+		rows, err = r.q.RecentEvents(ctx, f.Through, f.Limit)
+	default:
+		rows, err = r.q.RecentEventsOfTenants(ctx, f.Tenants, f.Through, f.Limit)
+	}
+	return eventsOf(rows), err
+}
+
+func eventsOf(rows []db.Event) []capacity.Event {
 	events := make([]capacity.Event, len(rows))
 	for i, e := range rows {
 		events[i] = capacity.Event{
@@ -82,7 +101,7 @@ func (r reader) Events(ctx context.Context, f EventFilter) ([]capacity.Event, er
 			Reason: capacity.Reason(e.Reason), Message: e.Message, Subject: e.Subject,
 		}
 	}
-	return events, err
+	return events
 }
 
 // AnyEvent is the key with which Watch fires for every event.

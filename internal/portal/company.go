@@ -1,0 +1,60 @@
+package portal
+
+import (
+	"crypto/rand"
+	"crypto/subtle"
+	"net/url"
+	"time"
+
+	"golang.org/x/oauth2"
+
+	"github.com/berth/berth/internal/auth"
+	"github.com/berth/berth/internal/capacity"
+)
+
+// flowCookie ties the provider's answer to the browser that asked for it, on whichever replica it arrives.
+const (
+	flowCookie = "berth_sign_in"
+	flowLife   = 10 * time.Minute
+)
+
+// leaveForProvider starts the code flow, with PKCE.
+func (v *visit) leaveForProvider() error {
+	if v.OIDC == nil {
+		return v.noSuchPage()
+	}
+	if err := v.OIDC.Discover(v.ctx); err != nil {
+		return err
+	}
+	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {ownPage(v.text("next"))}}
+	v.setCookie(flowCookie, flow.Encode(), flowLife)
+	return v.redirect(v.OIDC.AuthCodeURL(state, nonce, verifier))
+}
+
+func (v *visit) returnFromProvider() error {
+	if v.OIDC == nil {
+		return v.noSuchPage()
+	}
+	flow, _ := url.ParseQuery(v.cookie(flowCookie))
+	if state := flow.Get("state"); state == "" || subtle.ConstantTimeCompare([]byte(state), []byte(v.text("state"))) == 0 {
+		return capacity.Errorf(capacity.Unauthenticated, "This sign-in took too long, or began in another browser or at another address of Berth; sign in again.")
+	}
+	v.dropCookie(flowCookie)
+	if refusal := v.text("error"); refusal != "" {
+		return capacity.Errorf(capacity.Unauthenticated, "The identity provider refused the sign-in (%.50s); try again, or ask its admin for access.", refusal)
+	}
+	identity, err := v.OIDC.Exchange(v.ctx, v.text("code"), flow.Get("verifier"), flow.Get("nonce"))
+	if err != nil {
+		return err
+	}
+	return v.beginAs(identity, flow.Get("next"))
+}
+
+func (v *visit) beginAs(identity auth.Identity, next string) error {
+	token, expiresAt, err := v.authenticator.StartSession(v.ctx, identity)
+	if err != nil {
+		return err
+	}
+	return v.begin(token, expiresAt, next)
+}

@@ -1,0 +1,120 @@
+package portal
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/wire"
+)
+
+const recentRequests = 6
+
+type overviewPage struct {
+	Filters []choice
+	Tiles   []tile
+	Pools   []poolChart
+	Mine    []wire.Request
+	Admin   bool
+}
+
+// tile counts the requests in some states.
+type tile struct {
+	Title, States string
+	Count         int
+	More          bool
+}
+
+type poolChart struct {
+	wire.Pool
+	// Rows are the shares that are charted.
+	Rows            []shareRow
+	Use, Guaranteed steps
+	From            time.Time
+	Peak            int64
+}
+
+func (v *visit) overview() error {
+	tenants, err := v.tenantChoice()
+	if err != nil {
+		return err
+	}
+	page := overviewPage{Admin: v.caller.Admin, Filters: []choice{
+		tenants, v.choice("period", "Period", option{"", "7 days"}, option{"1h", "An hour"}, option{"1d", "A day"}, option{"30d", "30 days"}),
+	}}
+	for _, t := range []tile{
+		{Title: "Active", States: "ACTIVE"}, {Title: "Provisioning", States: "PROVISIONING"},
+		{Title: "Queued", States: "QUEUED"}, {Title: "Pending approval", States: "PENDING_APPROVAL"},
+	} {
+		list, err := v.broker.ListRequests(v.ctx, v.caller, v.chosenTenant(), wire.ListRequestsParams{State: []string{t.States}, PageSize: 99})
+		if err != nil {
+			return err
+		}
+		t.Count, t.More = len(list.Items), list.NextPageToken != ""
+		page.Tiles = append(page.Tiles, t)
+	}
+	if page.Pools, err = v.poolCharts(); err != nil {
+		return err
+	}
+	mine, err := v.broker.ListRequests(v.ctx, v.caller, v.chosenTenant(), wire.ListRequestsParams{Owner: "me", PageSize: recentRequests})
+	if err != nil {
+		return err
+	}
+	page.Mine = mine.Items
+	return v.show("overview", "Overview", page)
+}
+
+func (v *visit) poolCharts() (charts []poolChart, err error) {
+	period, err := capacity.ParseDuration(cmp.Or(v.text("period"), "7d"))
+	if err != nil {
+		return nil, capacity.Invalidf("period", "%v", err)
+	}
+	pools, err := v.allPools()
+	if err != nil {
+		return nil, err
+	}
+	params := wire.GetPoolHistoryParams{From: time.Now().Add(-period).UTC().Format(time.RFC3339)}
+	for _, pool := range pools {
+		history, err := v.broker.PoolHistory(v.ctx, v.caller, pool.Name, params)
+		if err != nil {
+			return nil, err
+		}
+		charts = append(charts, chartOf(pool, history.Points, v.text("tenant")))
+	}
+	return charts, nil
+}
+
+// chartOf sums the shares that the caller may see, or shows one tenant's.
+func chartOf(pool wire.Pool, points []wire.PoolPoint, only string) poolChart {
+	chart := poolChart{Pool: pool}
+	if len(points) == 0 {
+		return chart
+	}
+	sum := func(point wire.PoolPoint) (total wire.SharePoint) {
+		for tenant, share := range point.Shares {
+			if only == "" || tenant == only {
+				total.Used, total.Guaranteed = total.Used+share.Used, total.Guaranteed+share.Guaranteed
+			}
+		}
+		return total
+	}
+	now := points[len(points)-1]
+	p := plot{from: points[0].Time, to: now.Time}
+	for _, point := range points {
+		chart.Peak = max(chart.Peak, sum(point).Used)
+		p.top = max(p.top, point.Capacity, chart.Peak)
+	}
+	// The present gets some width, or a change that has just happened would not show.
+	p.to = p.to.Add(p.to.Sub(p.from) / 50)
+	chart.From = p.from
+	chart.Use = draw(p, points, func(point wire.PoolPoint) (time.Time, int64) { return point.Time, sum(point).Used })
+	chart.Guaranteed = draw(p, points, func(point wire.PoolPoint) (time.Time, int64) { return point.Time, sum(point).Guaranteed })
+	for _, tenant := range slices.Sorted(maps.Keys(now.Shares)) {
+		if share := now.Shares[tenant]; only == "" || tenant == only {
+			chart.Rows = append(chart.Rows, shareRow{tenant, wire.Share{Used: share.Used, Guaranteed: share.Guaranteed}})
+		}
+	}
+	return chart
+}

@@ -1,0 +1,12 @@
+-- name: RecentEventsOfRequest :many
+SELECT * FROM events WHERE request_id = @request_id AND id <= @through ORDER BY id DESC LIMIT @most;
+
+-- name: RecentEventsOfTenants :many
+SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name)
+JOIN events e ON e.id = ANY(ARRAY(
+    SELECT own.id FROM events own WHERE own.tenant = wanted.name AND own.id <= @through
+    ORDER BY own.id DESC LIMIT @most))
+ORDER BY e.id DESC LIMIT @most;
+
+-- name: RecentEvents :many
+SELECT * FROM events WHERE id <= @through ORDER BY id DESC LIMIT @most;
