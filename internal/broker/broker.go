@@ -33,7 +33,7 @@ type Broker struct {
 
 // New returns a Broker.
 func New(s *store.Store, cloud *gcp.Cloud, log *slog.Logger) *Broker {
-	return &Broker{store: s, cloud: cloud, log: log, explanations: rate.NewLimiter(explanationsPerSecond, 2*explanationsPerSecond)}
+	return &Broker{store: s, cloud: cloud, log: log, explanations: rate.NewLimiter(explanationsPerSecond, explanationBurst)}
 }
 
 // Ping checks that the database answers.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
@@ -62,7 +63,12 @@ func keyed(key, operation string, body *tree.Node) (manner, error) {
 
 // explanationsPerSecond bounds the answers to changes that read the queues, so
 // that a flood of submissions costs one round trip each.
-const explanationsPerSecond = 20
+// An explanation counts once more for every so many requests that it goes through.
+const (
+	explanationsPerSecond = 20
+	explanationBurst      = 100
+	playedPerExplanation  = 16
+)
 
 // transact runs decide in one transaction, and shows the request that it returns.
 func (b *Broker) transact(ctx context.Context, c *auth.Caller, tenant string, how manner, decide func(*requestCall) (*capacity.Request, error)) (Outcome, error) {
@@ -70,6 +76,9 @@ func (b *Broker) transact(ctx context.Context, c *auth.Caller, tenant string, ho
 		how.key = ""
 	}
 	v := &viewer{caller: c, dryRun: how.dryRun}
+	if !how.dryRun {
+		defer func() { b.explanations.ReserveN(time.Now(), min(v.played/playedPerExplanation, explanationBurst)) }()
+	}
 	// An answer that is kept, or that stands for what is never stored, is made
 	// inside the transaction.
 	inside := how.dryRun || how.key != ""

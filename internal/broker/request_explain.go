@@ -112,6 +112,7 @@ func (v *viewer) explain(ctx context.Context, from records, waiters map[string]c
 		snapshot.Waiting = append(snapshot.Waiting, admission.Entry{Waiter: w})
 	}
 	snapshot.ExpectedWait = waits
+	v.played += len(snapshot.Waiting) + len(snapshot.Holders)
 	explained := admission.Explain(snapshot, slices.Collect(maps.Keys(waiters))...)
 
 	var deep []capacity.Waiter

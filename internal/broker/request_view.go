@@ -20,6 +20,8 @@ type viewer struct {
 	// explains is set to say why waiting requests wait, which reads the queues.
 	explains  bool
 	sightings sightingIndex
+	// played counts the waiters and holders that its explanations went through.
+	played int
 	dryRun    bool
 }
 
