@@ -40,15 +40,9 @@ func isRequestID(ref string) bool { return strings.HasPrefix(ref, requestIDPrefi
 // visibleRequest reads the request that an id or a name stands for. One that
 // the caller may not see is as absent as one that does not exist.
 func visibleRequest(ctx context.Context, from records, c *auth.Caller, tenant, ref string) (*capacity.Request, error) {
-	if !refPattern.MatchString(ref) || !refPattern.MatchString(tenant) {
-		return nil, store.ErrNoRequest
-	}
-	id := ref
-	if !isRequestID(ref) {
-		var err error
-		if id, err = from.NewestByName(ctx, tenant, ref); err != nil {
-			return nil, err
-		}
+	id, err := idOf(ctx, from, tenant, ref)
+	if err != nil {
+		return nil, err
 	}
 	r, err := from.Request(ctx, id)
 	if err != nil {
@@ -58,6 +52,17 @@ func visibleRequest(ctx context.Context, from records, c *auth.Caller, tenant, r
 		return nil, store.ErrNoRequest
 	}
 	return r, nil
+}
+
+// idOf resolves a name, whoever may see its request.
+func idOf(ctx context.Context, from records, tenant, ref string) (string, error) {
+	switch {
+	case !refPattern.MatchString(ref) || !refPattern.MatchString(tenant):
+		return "", store.ErrNoRequest
+	case isRequestID(ref):
+		return ref, nil
+	}
+	return from.NewestByName(ctx, tenant, ref)
 }
 
 func mayRead(c *auth.Caller, r *capacity.Request) bool {

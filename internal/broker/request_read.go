@@ -31,10 +31,7 @@ func (b *Broker) GetRequest(ctx context.Context, c *auth.Caller, tenant, ref str
 	if err != nil {
 		return wire.Request{}, err
 	}
-	r, err := visibleRequest(ctx, b.store, c, tenant, ref)
-	if err == nil && wait > 0 && !reached(r.State, r.State, until) {
-		r, err = b.await(ctx, r, until, min(wait, longestWait))
-	}
+	r, err := b.await(ctx, c, tenant, ref, until, min(wait, longestWait))
 	if err != nil {
 		return wire.Request{}, err
 	}
@@ -65,21 +62,25 @@ func reached(first, now, until capacity.State) bool {
 	return now == until || now.Final() || from >= 0 && from < goal && goal < slices.Index(up, now)
 }
 
-// await holds no connection between its reads.
-func (b *Broker) await(ctx context.Context, r *capacity.Request, until capacity.State, wait time.Duration) (*capacity.Request, error) {
-	fired, stop := b.store.Watch(r.ID)
+// await reads a request until it has reached the state or the wait is over. It
+// holds no connection between its reads.
+func (b *Broker) await(ctx context.Context, c *auth.Caller, tenant, ref string, until capacity.State, wait time.Duration) (*capacity.Request, error) {
+	id, err := idOf(ctx, b.store, tenant, ref)
+	if err != nil {
+		return nil, err
+	}
+	if wait <= 0 {
+		return visibleRequest(ctx, b.store, c, tenant, id)
+	}
+	fired, stop := b.store.Watch(id)
 	defer stop()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()
-	for first, timeUp := r.State, false; ; {
-		next, err := b.store.Request(ctx, r.ID)
-		switch {
-		case ctx.Err() != nil:
-			return r, nil
-		case err != nil || timeUp || reached(first, next.State, until):
-			return next, err
-		}
-		r = next
+	r, err := visibleRequest(ctx, b.store, c, tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	for first, timeUp := r.State, false; !timeUp && !reached(first, r.State, until); {
 		select {
 		case <-fired:
 		case <-timer.C:
@@ -87,7 +88,16 @@ func (b *Broker) await(ctx context.Context, r *capacity.Request, until capacity.
 		case <-ctx.Done():
 			return r, nil
 		}
+		next, err := b.store.Request(ctx, r.ID)
+		switch {
+		case ctx.Err() != nil:
+			return r, nil
+		case err != nil:
+			return nil, err
+		}
+		r = next
 	}
+	return r, nil
 }
 
 // showRead shows requests as they were just read, and explains those that wait.

@@ -30,10 +30,10 @@ type record struct {
 }
 
 type attemptRow struct {
-	Doc      json.RawMessage `json:"doc"`
-	Digest   string          `json:"digest"`
-	Spec     json.RawMessage `json:"spec"`
-	Resource json.RawMessage `json:"resource"`
+	Doc      json.RawMessage
+	Digest   string
+	Spec     json.RawMessage
+	Resource json.RawMessage
 	closed   bool
 }
 
@@ -72,16 +72,17 @@ func decodeRecord(row db.LoadRequestsRow) (*record, error) {
 		ID: row.ID, Tenant: row.Tenant, Name: row.Name, Kind: capacity.Kind(row.Kind), Project: row.Project,
 		CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt.UTC(),
 	}
-	var attempts []attemptRow
 	err := errors.Join(json.Unmarshal(row.Ask, &r.Ask), json.Unmarshal(row.Doc, &r.Status))
-	if row.Attempts != nil {
-		err = errors.Join(err, json.Unmarshal(row.Attempts, &attempts))
-	}
 	rec := &record{Request: r, version: row.Version, ask: r.Ask, status: row.Doc, attempts: map[int]attemptRow{}}
-	for _, stored := range attempts {
-		a := &capacity.Attempt{Spec: stored.Spec}
+	// Four columns for each attempt come as one array, so that only documents are parsed.
+	for columns := range slices.Chunk(row.Attempts, 4) {
+		stored := attemptRow{Doc: []byte(columns[0]), Digest: columns[1], Resource: []byte(columns[2]), Spec: []byte(columns[3])}
+		a := &capacity.Attempt{}
+		if len(stored.Spec) > 0 {
+			a.Spec = stored.Spec
+		}
 		err = errors.Join(err, json.Unmarshal(stored.Doc, a))
-		if a.Cloud.Digest = stored.Digest; string(stored.Resource) != "null" {
+		if a.Cloud.Digest = stored.Digest; len(stored.Resource) > 0 {
 			a.Cloud.Resource = stored.Resource
 		}
 		stored.closed = !a.IsOpen()

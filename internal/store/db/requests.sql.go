@@ -193,9 +193,8 @@ func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) er
 
 const loadRequests = `-- name: LoadRequests :many
 SELECT r.id, r.tenant, r.name, r.kind, r.project, r.created_by, r.created_at, r.ask, s.version, s.doc,
-    (SELECT json_agg(json_build_object(
-            'doc', a.doc, 'digest', a.digest, 'resource', a.resource, 'spec', CASE WHEN a.open THEN a.spec END))
-        FROM (SELECT request_id, number, tenant, kind, project, location, name, open, abandoned_at, digest, doc, spec, resource FROM attempts WHERE request_id = r.id ORDER BY number DESC LIMIT 100) a)::json AS attempts
+    ARRAY(SELECT ARRAY[a.doc::text, a.digest, coalesce(a.resource::text, ''), CASE WHEN a.open THEN a.spec::text ELSE '' END]
+        FROM attempts a WHERE a.request_id = r.id ORDER BY a.number DESC LIMIT 100)::text[] AS attempts
 FROM unnest((SELECT $1::text[])) AS wanted (id),
     LATERAL (SELECT id, tenant, name, kind, project, owner, created_by, created_at, ask FROM requests WHERE requests.id = wanted.id LIMIT 1) r,
     LATERAL (SELECT request_id, tenant, state, state_since, version, approvers, undecided, doc FROM statuses WHERE statuses.request_id = wanted.id LIMIT 1) s
@@ -212,7 +211,7 @@ type LoadRequestsRow struct {
 	Ask       []byte
 	Version   int64
 	Doc       []byte
-	Attempts  []byte
+	Attempts  []string
 }
 
 // One statement, so that a request and its attempts are of one moment.

@@ -1,9 +1,8 @@
 -- One statement, so that a request and its attempts are of one moment.
 -- name: LoadRequests :many
 SELECT r.id, r.tenant, r.name, r.kind, r.project, r.created_by, r.created_at, r.ask, s.version, s.doc,
-    (SELECT json_agg(json_build_object(
-            'doc', a.doc, 'digest', a.digest, 'resource', a.resource, 'spec', CASE WHEN a.open THEN a.spec END))
-        FROM (SELECT * FROM attempts WHERE request_id = r.id ORDER BY number DESC LIMIT 100) a)::json AS attempts
+    ARRAY(SELECT ARRAY[a.doc::text, a.digest, coalesce(a.resource::text, ''), CASE WHEN a.open THEN a.spec::text ELSE '' END]
+        FROM attempts a WHERE a.request_id = r.id ORDER BY a.number DESC LIMIT 100)::text[] AS attempts
 FROM unnest((SELECT @ids::text[])) AS wanted (id),
     LATERAL (SELECT * FROM requests WHERE requests.id = wanted.id LIMIT 1) r,
     LATERAL (SELECT * FROM statuses WHERE statuses.request_id = wanted.id LIMIT 1) s;
