@@ -14,7 +14,11 @@ import (
 )
 
 // explainDepth is how much of each tenant's queue an explanation plays through.
-var explainDepth = store.Depth{ByRank: 64, ByAge: 8}
+// A page whose requests wait in many pools reads less of each.
+func explainDepth(pools int) store.Depth {
+	byRank := min(64, max(4, 256/pools))
+	return store.Depth{ByRank: byRank, ByAge: byRank / 8}
+}
 
 // waiterOf returns the request's place in the queue, if admission has anything
 // to say about it. A dry run also shows what would follow its approval.
@@ -87,7 +91,9 @@ func (v *viewer) explain(ctx context.Context, from records, waiters map[string]c
 		pools = append(pools, store.PoolsOf(&w)...)
 	}
 	slices.Sort(pools)
-	snapshot, pools, err := from.Snapshot(ctx, v.rules, v.now, slices.Compact(pools), explainDepth)
+	pools = slices.Compact(pools)
+	depth := explainDepth(len(pools))
+	snapshot, pools, err := from.Snapshot(ctx, v.rules, v.now, pools, depth)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -122,14 +128,14 @@ func (v *viewer) explain(ctx context.Context, from records, waiters map[string]c
 			deep = append(deep, entry.Waiter)
 		}
 	}
-	return explained, snapshot.Holders, placeDeep(ctx, from, deep, explained)
+	return explained, snapshot.Holders, placeDeep(ctx, from, depth, deep, explained)
 }
 
 // placeDeep counts the positions of waiters that lie beyond the heads of their
 // queues. What stands unread before them leaves no basis for an estimate.
-func placeDeep(ctx context.Context, from records, deep []capacity.Waiter, explained map[string]admission.Explanation) error {
+func placeDeep(ctx context.Context, from records, depth store.Depth, deep []capacity.Waiter, explained map[string]admission.Explanation) error {
 	place := func(id string, position int64) {
-		if e := explained[id]; position > int64(explainDepth.ByRank)+1 {
+		if e := explained[id]; position > int64(depth.ByRank)+1 {
 			e.Position, e.EstimatedStart = max(e.Position, int(position)), time.Time{}
 			explained[id] = e
 		}

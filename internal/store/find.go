@@ -125,9 +125,37 @@ func (f Filter) branch(args pgx.NamedArgs, by string) string {
 	add(f.Owner != "", "r.owner = @owner")
 	add(f.Project != "", "r.project = @project")
 	add(len(where) == 0, "true")
-	page := fmt.Sprintf("LATERAL (SELECT %s AS id FROM %s WHERE %s ORDER BY 1 DESC LIMIT @limit) page",
-		lead.id, strings.Join(from, ", "), strings.Join(where, " AND "))
+	order := "1 DESC"
+	for i, condition := range where {
+		if column, value, _ := strings.Cut(condition, " = "); column == f.firstColumn(lead.alias, by) {
+			where[i], order = column+" = ANY(ARRAY["+value+"::text])", column+" DESC, 1 DESC"
+		}
+	}
+	page := fmt.Sprintf("LATERAL (SELECT %s AS id FROM %s WHERE %s ORDER BY %s LIMIT @limit) page",
+		lead.id, strings.Join(from, ", "), strings.Join(where, " AND "), order)
 	return "SELECT page.id FROM " + strings.Join(append(lanes, page), ", ")
+}
+
+// firstColumn is that of the lead table's index for the filter, if it has one.
+// A branch compares it with ANY and sorts by it, which changes no result but
+// leaves no other index that gives the order. The planner would otherwise walk
+// all ids, newest first, in the hope of soon meeting a quiet tenant's.
+func (f Filter) firstColumn(lead, by string) string {
+	switch {
+	case f.Undecided:
+		return ""
+	case lead == "s" && by == "":
+		return "s.state"
+	case lead == "r" && f.Owner != "":
+		return "r.owner"
+	case by == "":
+		return ""
+	case lead == "l0":
+		return "l0.label"
+	case lead == "r" && f.Kind != "":
+		return "r.kind"
+	}
+	return lead + ".tenant"
 }
 
 const eachPage = 500

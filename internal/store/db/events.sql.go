@@ -126,8 +126,8 @@ func (q *Queries) EventsOfRequest(ctx context.Context, arg EventsOfRequestParams
 const eventsOfTenants = `-- name: EventsOfTenants :many
 SELECT e.id, e.at, e.type, e.actor, e.tenant, e.request_id, e.request_name, e.state, e.reason, e.message, e.subject FROM unnest($1::text[]) AS wanted (name)
 JOIN events e ON e.id = ANY(ARRAY(
-    SELECT own.id FROM events own WHERE own.tenant = wanted.name AND own.id > $2 AND own.id <= $3
-    ORDER BY own.id LIMIT $4))
+    SELECT own.id FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > $2 AND own.id <= $3
+    ORDER BY own.tenant, own.id LIMIT $4))
 ORDER BY e.id LIMIT $4
 `
 
@@ -138,6 +138,7 @@ type EventsOfTenantsParams struct {
 	Most    int32
 }
 
+// ANY and the order keep it on the index by tenant, as in Filter.firstColumn.
 func (q *Queries) EventsOfTenants(ctx context.Context, arg EventsOfTenantsParams) ([]Event, error) {
 	rows, err := q.db.Query(ctx, eventsOfTenants,
 		arg.Tenants,

@@ -5,11 +5,12 @@ VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
 -- name: EventsOfRequest :many
 SELECT * FROM events WHERE request_id = @request_id AND id > @after AND id <= @through ORDER BY id LIMIT @most;
 
+-- ANY and the order keep it on the index by tenant, as in Filter.firstColumn.
 -- name: EventsOfTenants :many
 SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name)
 JOIN events e ON e.id = ANY(ARRAY(
-    SELECT own.id FROM events own WHERE own.tenant = wanted.name AND own.id > @after AND own.id <= @through
-    ORDER BY own.id LIMIT @most))
+    SELECT own.id FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > @after AND own.id <= @through
+    ORDER BY own.tenant, own.id LIMIT @most))
 ORDER BY e.id LIMIT @most;
 
 -- name: AllEvents :many
