@@ -20,7 +20,7 @@ checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksu
 
 .DEFAULT_GOAL := help
 .PHONY: help build run test lint generate check-generated bench bench-admission bench-api bench-flat bench-connections soak conformance dist
-.PHONY: check-api release-api check-deploy smoke-gcp
+.PHONY: check-api check-typescript release-api check-deploy smoke-gcp
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-17s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -63,6 +63,11 @@ release-api: ## Make openapi.yaml the released API
 
 check-deploy: ## Check the Dockerfile's build, the chart, the Terraform and the alerts
 	deploy/check.sh $(ARGS)
+
+check-typescript: ## Generate a TypeScript client and compile a use of it; needs npm
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	cp openapi.yaml examples/typescript/package.json examples/typescript/portal.ts "$$scratch"; cd "$$scratch"; \
+	npm install --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error; npm run --no-update-notifier check
 
 bench: ## Measure whole lifecycles a second, beside pgbench
 	go run ./bench lifecycle $(ARGS)

@@ -66,5 +66,5 @@ func (n *Notifier) tryNext(ctx context.Context, webhookID string) (tried bool, e
 // backoff doubles from a second up to longest, less a random part of up to half.
 func backoff(failures int, longest time.Duration) time.Duration {
 	full := min(time.Second<<min(failures-1, 20), longest)
-	return full - rand.N(full/2+1) //nolint:gosec // Jitter.
+	return full - rand.N(full/2+1)
 }
