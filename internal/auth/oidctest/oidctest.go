@@ -142,6 +142,7 @@ func (p *Provider) authorize(w http.ResponseWriter, r *http.Request) {
 	}
 	code := rand.Text()
 	p.grants.Store(code, grant{p.users[chosen], asked})
+	//nolint:gosec // A test registers no redirect URI.
 	http.Redirect(w, r, asked.Get("redirect_uri")+"?"+url.Values{"code": {code}, "state": {asked.Get("state")}}.Encode(), http.StatusSeeOther)
 }
 
