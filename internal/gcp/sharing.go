@@ -39,15 +39,10 @@ func (c *Cloud) reshare(ctx context.Context, identity string, wanted, actual sha
 	if wanted.shareType() != actual.shareType() {
 		paths = append(paths, "shareSettings.shareType")
 	}
-	// Additions go first, so that the list is never empty on the way.
-	projects := remove
-	if len(add) > 0 {
-		projects = add
-	}
 	for _, project := range add {
 		patch.ProjectMap[project] = &computepb.ShareSettingsProjectConfig{ProjectId: &project}
 	}
-	for _, project := range projects {
+	for _, project := range slices.Concat(remove, add) {
 		paths = append(paths, "shareSettings.projectMap."+project)
 	}
 	if len(paths) == 0 {
@@ -56,12 +51,13 @@ func (c *Cloud) reshare(ctx context.Context, identity string, wanted, actual sha
 	return patch, paths, nil
 }
 
-// diffProjects compares two lists of projects, although Google answers with
-// numbers where the spec may have ids.
+// diffProjects returns the next step from one list of projects to another,
+// although Google answers with numbers where the spec may have ids. Additions
+// go first, so that the list is never empty on the way.
 //
 // An id whose number Berth may not read is taken to be one of the numbers that
-// nothing else explains. If the counts disagree, those numbers are removed and
-// the ids added again, after which they agree. So swapping one such project for
+// nothing else explains. If there are too many, those numbers are replaced by
+// the ids in one step, after which they agree. So swapping one such project for
 // another goes unnoticed, unless the spec names them by number.
 func (c *Cloud) diffProjects(ctx context.Context, identity string, wanted, actual shareSettings) (add, remove []string, err error) {
 	unexplained := maps.Clone(actual.ProjectMap)
@@ -99,6 +95,11 @@ func (c *Cloud) diffProjects(ctx context.Context, identity string, wanted, actua
 		add = append(add, unresolved...)
 	case len(unresolved) == len(numbers):
 		remove = slices.DeleteFunc(remove, isNumber)
+	case len(add) == 0:
+		return unresolved, remove, nil
+	}
+	if len(add) > 0 {
+		remove = nil
 	}
 	return add, remove, nil
 }

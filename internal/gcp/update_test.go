@@ -110,14 +110,22 @@ func TestSharingConvergesWhicheverWayProjectsAreSpelled(t *testing.T) {
 		{numbersHidden: true, to: []string{"alpha", "beta"}},
 		{numbersHidden: true, to: []string{"alpha", "beta", "gamma"}},
 		{numbersHidden: true, to: []string{"beta"}},
+		{numbersHidden: true, to: []string{"gamma"}},
 	} {
 		t.Run(fmt.Sprint(c), func(t *testing.T) {
 			w := newWorld(t, sim.Options{Unverified: sim.Unverified{ShareKeepsProjectIDs: c.keepsIDs}})
 			var want []string
 			for _, p := range c.to {
-				if want = append(want, sim.ProjectNumber(p)); c.numbersHidden {
-					w.sim.SetProject(p, sim.Project{Denied: []string{"*"}})
-				}
+				want = append(want, sim.ProjectNumber(p))
+			}
+			if c.numbersHidden {
+				w.Cloud = cloudOn(t, gcp.Options{}, func(answer http.ResponseWriter, r *http.Request) {
+					if strings.HasPrefix(r.URL.Path, "/compute/") {
+						w.sim.ServeHTTP(answer, r)
+						return
+					}
+					answering(http.StatusForbidden, `{"error":{"code":403,"status":"PERMISSION_DENIED"}}`)(answer, r)
+				})
 			}
 			w.make(at, sharedWith("alpha", "beta"))
 			w.converge(at, sharedWith(c.to...), "shareSettings")

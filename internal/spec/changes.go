@@ -63,7 +63,7 @@ func OverImport(kind capacity.Kind, imported, body, resource json.RawMessage) (j
 	r := &reading{}
 	for _, drift := range Drift(kind, body, resource) {
 		if k.mutableField(drift.Field) == "" {
-			r.fail(drift.Field, "is %.80q at Google, which cannot change this in place; write that, or submit a new request", drift.Actual)
+			r.fail(drift.Field, "is %.80q at Google, which cannot change this in place; write that, or submit a new request", shortName(drift.Actual))
 		}
 	}
 	for _, path := range k.mutable {
