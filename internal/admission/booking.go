@@ -130,7 +130,8 @@ func (p *pass) commitment(h *holder, t time.Time) load {
 		return h.load
 	case h.protectedUntil().Add(h.notice).After(t):
 		return h.load.asFirm()
-	case h.notice > 0 && !p.Now.Add(h.notice).Before(t):
+	case h.Leaving, h.notice > 0 && !p.Now.Add(h.notice).Before(t):
+		// A victim keeps the time that it was told.
 		return h.load
 	}
 	return nil
