@@ -135,6 +135,9 @@ func cloudView(r *capacity.Request, a *capacity.Attempt) *wire.Cloud {
 		Name: r.Target(a, "").FullName(), Location: a.Location, State: a.Cloud.State, Health: a.Cloud.Health,
 		Resource: a.Cloud.Resource, Endpoints: a.Cloud.Endpoints, Nodes: []wire.CloudNode{}, Drift: []wire.Drift{},
 	}
+	if a.Cloud.Phase == capacity.PhaseAbsent {
+		shown.State, shown.Health, shown.Resource, shown.Endpoints = "", "", nil, nil
+	}
 	if call := a.Call; call != nil {
 		shown.Operation = &wire.CloudOperation{Name: call.Name, Verb: string(call.Verb), Done: call.Done, Warnings: call.Warnings}
 		if call.Failure != nil {

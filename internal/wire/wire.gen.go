@@ -556,7 +556,7 @@ type Cloud struct {
 	// Resource Google's last answer.
 	Resource json.RawMessage `json:"resource,omitempty"`
 
-	// State Google's own word, or empty before its first answer.
+	// State Google's own word, or empty while nothing is there.
 	State string `json:"state"`
 }
 

@@ -45,8 +45,8 @@ func TestARequestIsApprovedRunsAndMakesRoomForTheNext(t *testing.T) {
 			wantLive(t, site.sim, 1)
 			wantUsed(t, berth.Admin, "scarce", 16)
 
-			if r := release(t, ada, "first"); r.Reason != "REQUESTED" {
-				t.Errorf("released for the reason %s", r.Reason)
+			if r := release(t, ada, "first"); r.Reason != "REQUESTED" || r.Cloud.State != "" {
+				t.Errorf("released for the reason %s, and still %q at Google", r.Reason, r.Cloud.State)
 			}
 			await(t, ada, "second", "ACTIVE")
 			release(t, ada, "second")
