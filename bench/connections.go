@@ -154,14 +154,13 @@ func (r *rig) flood(ctx context.Context, quiet, loud tenant, path string) error 
 	}
 	report("a tenant's reads, alone", "%v", alone)
 	body := reservation(1)
-	for _, pause := range []time.Duration{connections * time.Second / 2000, 0} {
+	for _, flooders := range []int{32, 256} {
 		var counts statusCounts
 		var flooding sync.WaitGroup
 		var flooded load
 		var floodErr error
 		flooding.Go(func() {
-			flooded, floodErr = r.saturate(ctx, []tenant{loud}, connections, r.span, func(c *caller, t tenant) error {
-				time.Sleep(pause)
+			flooded, floodErr = r.saturate(ctx, []tenant{loud}, flooders, r.span, func(c *caller, t tenant) error {
 				return counts.submit(c, t, body, http.StatusTooManyRequests)
 			})
 		})
@@ -174,7 +173,7 @@ func (r *rig) flood(ctx context.Context, quiet, loud tenant, path string) error 
 			return fmt.Errorf("a flood of %.0f calls a second got no 429", flooded.rate())
 		}
 		ratio := float64(beside.percentile(99)) / float64(alone.percentile(99))
-		report(fmt.Sprintf("  beside %.0f calls a second", flooded.rate()), "%v, %.1f times %s; the flood got %d 201s and %d 429s",
+		report(fmt.Sprintf("  beside a flood on %d connections", flooders), "%v, %.1f times %s; the flood got %d 201s and %d 429s",
 			beside, ratio, verdict(ratio <= 2, "2"), counts.served.Load(), counts.refused.Load())
 	}
 	return nil

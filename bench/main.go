@@ -73,7 +73,7 @@ func run(args []string) error {
 
 // report prints one line of results.
 func report(what, format string, args ...any) {
-	fmt.Printf("%-34s %s\n", what, fmt.Sprintf(format, args...))
+	fmt.Printf("%-36s %s\n", what, fmt.Sprintf(format, args...))
 }
 
 func verdict(met bool, target string) string {

@@ -25,6 +25,10 @@ func (h *handlers) admit(next http.Handler) http.Handler {
 			return
 		}
 		w.Header().Set("Cache-Control", "no-store")
+		if err := h.refuseFlood(w, r); err != nil {
+			h.refuse(w, r, err)
+			return
+		}
 		select {
 		case h.calls <- struct{}{}:
 			h.metrics.underWay.Inc()
@@ -64,8 +68,8 @@ func (h *handlers) identify(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	callOf(r).caller = caller
-	if h.limiter != nil && h.limiter.OnLimit(w, r, caller.Subject) {
-		return capacity.Errorf(capacity.RateLimited, "You may make %d calls a second; wait, and use ?wait= or the event stream in place of polling.", h.options.RateLimit)
+	if err := h.countCall(w, r, caller.Subject); err != nil {
+		return err
 	}
 	return checkText(r)
 }

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-chi/chi/v5"
@@ -60,6 +61,8 @@ type handlers struct {
 	options       Options
 	metrics       metrics
 	limiter       *httprate.RateLimiter
+	// throttled has the subjects of the credentials that lately got a 429, by hash.
+	throttled sync.Map
 	// calls holds one value for each call under way.
 	calls chan struct{}
 	// serving ends when the replica starts to stop.
