@@ -132,7 +132,7 @@ func (v *visit) editRequest() error {
 		Kind: r.Kind, Project: r.Project, Locations: r.Locations, Spec: r.Spec, Alternatives: r.Alternatives, Strategy: r.Strategy,
 		Duration: r.Duration, WaitTimeout: r.WaitTimeout, StartAt: r.StartAt, EndBy: r.EndBy, OnLoss: r.OnLoss, Owner: r.Owner,
 		Priority: &r.Priority, Protected: &r.Protected, Reclaimable: &r.Reclaimable,
-		SSHKeys: r.SSHKeys, Labels: r.Labels, Justification: r.Justification,
+		SSHKeys: r.SSHKeys, Labels: r.Labels, Justification: r.Justification, Template: r.Template,
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,9 @@
 package portal
 
-import "github.com/berth/berth/internal/wire"
+import (
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/wire"
+)
 
 type inventoryPage struct {
 	wire.Inventory
@@ -20,6 +23,20 @@ func (v *visit) inventory() error {
 	return v.show("inventory", "Inventory", inventoryPage{Inventory: list, Next: v.with("page", list.NextPageToken), Filters: []choice{
 		v.choice("managed", "Show", option{"", "Everything"}, option{"false", "Unmanaged"}, option{"true", "Managed"}), v.kindChoice(),
 	}})
+}
+
+// findRequest leads to a resource's request, which is in one of the tenants that share its project.
+func (v *visit) findRequest() error {
+	for _, tenant := range v.words("tenants") {
+		r, err := v.broker.GetRequest(v.ctx, v.caller, tenant, v.r.PathValue("id"), wire.GetRequestParams{})
+		if err == nil {
+			return v.redirect(requestPath(r.Tenant, r.ID))
+		}
+		if capacity.CodeOf(err) != capacity.NotFound {
+			return err
+		}
+	}
+	return v.noSuchPage()
 }
 
 func (v *visit) adopt() error {

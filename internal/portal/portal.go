@@ -114,12 +114,13 @@ func (p *portal) routes() http.Handler {
 		"POST /ui/tokens":                   (*visit).makeToken,
 		"POST /ui/tokens/{id}/revoke":       (*visit).revokeToken,
 
-		"GET /ui/calendar":   (*visit).calendar,
-		"GET /ui/spend.csv":  (*visit).spendAsCSV,
-		"GET /ui/spend":      (*visit).spend,
-		"GET /ui/inventory":  (*visit).inventory,
-		"POST /ui/inventory": (*visit).adopt,
-		"GET /ui/audit":      (*visit).audit,
+		"GET /ui/calendar":       (*visit).calendar,
+		"GET /ui/spend.csv":      (*visit).spendAsCSV,
+		"GET /ui/spend":          (*visit).spend,
+		"GET /ui/inventory":      (*visit).inventory,
+		"GET /ui/inventory/{id}": (*visit).findRequest,
+		"POST /ui/inventory":     (*visit).adopt,
+		"GET /ui/audit":          (*visit).audit,
 	} {
 		mux.Handle(pattern, p.serve(signedIn(step)))
 	}

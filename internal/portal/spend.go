@@ -44,7 +44,7 @@ func magnitude(amount json.Number) float64 {
 }
 
 func (v *visit) usageParams() (wire.GetUsageParams, error) {
-	params := wire.GetUsageParams{GroupBy: []string{"tenant", cmp.Or(v.text("by"), "request")}}
+	params := wire.GetUsageParams{GroupBy: []string{"tenant", cmp.Or(v.text("by"), "request"), "resource"}}
 	if v.checked("month") {
 		month, err := time.Parse(monthLayout, v.text("month"))
 		if err != nil {

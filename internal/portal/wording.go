@@ -63,8 +63,10 @@ func relative(t, now time.Time) string {
 		return "just now"
 	case d < time.Hour:
 		span = fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
+	case d < 6*time.Hour:
 		span = strings.TrimSuffix(fmt.Sprintf("%dh %dm", d/time.Hour, d%time.Hour/time.Minute), " 0m")
+	case d < 2*day:
+		span = fmt.Sprintf("%dh", d.Round(time.Hour)/time.Hour)
 	default:
 		span = fmt.Sprintf("%dd", d.Round(day)/day)
 	}
