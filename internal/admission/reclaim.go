@@ -105,8 +105,11 @@ func (p *pass) newSearch(w *waiter, ld load) search {
 func (s *search) find() bool {
 	s.gather(s.borrowed, s.outranked, s.passed)
 	if s.planned.fits(s.load) {
-		s.spare()
-		return true
+		if s.spare(); !s.rebounds() {
+			return true
+		}
+		s.undo()
+		return false
 	}
 	// Without its own victims the asker stands lower, and may reach further.
 	before := s.standing
@@ -244,6 +247,18 @@ func (s *search) spare() {
 			s.planned.remove(h.load)
 		}
 	}
+}
+
+// rebounds reports whether a victim could take the asker back at once. Each was
+// over its tenant's guarantee when it was picked, and may be within it now that
+// others have been picked too.
+func (s *search) rebounds() bool {
+	if !s.asker.Reclaimable || s.planned.standing(s.contested).within {
+		return false
+	}
+	return slices.ContainsFunc(s.taken, func(h *holder) bool {
+		return h.Tenant != s.asker.Tenant && s.planned.standing(h.load).within
+	})
 }
 
 // justified reports whether the other tenants' victims may still be taken
