@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -44,7 +43,7 @@ type witness struct {
 	ended map[string]*capacity.Request
 	// foreign has the incarnations that Berth must leave alone.
 	foreign  map[sim.Key]string
-	detached map[string]bool
+	detached map[attemptKey]bool
 	// excuses has the reasons for which a request of each name may end.
 	excuses map[string][]capacity.Reason
 	// inFlight is when the last late call for a resource lands. A create that is
@@ -59,7 +58,7 @@ type witness struct {
 
 func newWitness() witness {
 	return witness{
-		ended: map[string]*capacity.Request{}, foreign: map[sim.Key]string{}, detached: map[string]bool{},
+		ended: map[string]*capacity.Request{}, foreign: map[sim.Key]string{}, detached: map[attemptKey]bool{},
 		excuses: map[string][]capacity.Reason{}, inFlight: map[sim.Key]time.Time{}, tooLate: map[sim.Key]bool{},
 		resized: map[sim.Key]bool{}, units: map[*byte]int64{},
 	}
@@ -153,8 +152,8 @@ func (w *world) checkRequests() {
 		if w.ended[id] = r; !slices.Contains(w.excuses[r.Name], r.Reason) {
 			w.breakf(lost, r.Name, "%s ended %s %s, which nobody brought about: %s", r.Name, r.State, r.Reason, r.Message)
 		}
-		if r.Reason == capacity.ReasonDetached {
-			w.detached[id] = true
+		for _, a := range r.Attempts {
+			w.detached[attemptKey{id, a.Number}] = a.Outcome == capacity.ReasonDetached
 		}
 	}
 }
@@ -203,7 +202,7 @@ func makerOf(r sim.Resource) attemptKey {
 // owned returns the resources that Berth has made and must answer for.
 func (w *world) owned() []sim.Resource {
 	return slices.DeleteFunc(w.google.Resources(), func(r sim.Resource) bool {
-		if w.detached[makerOf(r).request] {
+		if w.detached[makerOf(r)] {
 			w.foreign[r.Key] = r.Incarnation
 		}
 		return w.foreign[r.Key] == r.Incarnation
@@ -237,78 +236,4 @@ func (w *world) unitsOf(r sim.Resource) int64 {
 		w.units[&r.JSON[0]] = units
 	}
 	return units
-}
-
-// disagreement names a request on which Berth and Google do not agree, and says
-// how. It is empty when all is at rest: every request runs or waits, each that
-// runs has one resource in that state and is charged for it, and nothing else exists.
-func (w *world) disagreement() (b breach, name, how string) {
-	live := map[string]sim.Resource{}
-	for _, r := range w.owned() {
-		maker := makerOf(r)
-		if _, second := live[maker.request]; second {
-			return doubled, r.Name, "has two resources"
-		}
-		if !w.books.attempts[maker] {
-			return leaked, r.Name, "is at Google without an open attempt"
-		}
-		live[maker.request] = r
-	}
-	for _, id := range slices.Sorted(maps.Keys(w.books.unfinished)) {
-		e := w.books.unfinished[id]
-		r, exists := live[id]
-		shown := map[string]capacity.State{"ACTIVE": capacity.Active, "READY": capacity.Active, "RUNNING": capacity.Active, "STOPPED": capacity.Stopped}
-		if e.state != capacity.Queued && (!exists || shown[r.State] != e.state || e.open != 1 || e.held < w.unitsOf(r)) {
-			return lost, e.name, fmt.Sprintf("is %+v, and Google shows %q", *e, r.State)
-		}
-	}
-	return "", "", ""
-}
-
-// comeToRest runs until Berth and Google agree and no late call is on its way.
-func (w *world) comeToRest() {
-	w.t.Helper()
-	if w.runUntil(time.Hour, func() bool { b, _, _ := w.disagreement(); return b == "" && w.google.Stats().Late == 0 }) {
-		return
-	}
-	b, name, how := w.disagreement()
-	w.breakf(b, name, "after an hour without faults, %s %s\n%s", name, how, w.describe(name))
-}
-
-// drain releases each request once it runs, until all have had their turn and
-// nothing is left.
-func (w *world) drain() {
-	w.t.Helper()
-	w.onCall, w.onCommit = nil, nil
-	running := func() (ids []string) {
-		for _, id := range slices.Sorted(maps.Keys(w.books.unfinished)) {
-			if w.books.unfinished[id].state.Running() {
-				ids = append(ids, id)
-			}
-		}
-		return ids
-	}
-	for w.comeToRest(); len(w.books.unfinished) > 0; w.comeToRest() {
-		if !w.runUntil(time.Hour, func() bool { return len(running()) > 0 || len(w.books.unfinished) == 0 }) {
-			name := w.books.unfinished[slices.Min(slices.Collect(maps.Keys(w.books.unfinished)))].name
-			w.breakf(lost, name, "%s still waits in an empty pool\n%s", name, w.describe(name))
-		}
-		for _, id := range running() {
-			r := w.stored(id)
-			succeed(w.t, w.release(&request{ask{Tenant: r.Tenant, Name: r.Name}, id}))
-		}
-	}
-	if len(w.books.totals) > 0 {
-		w.breakf(leaked, "", "quota is still held: %v", w.books.totals)
-	}
-}
-
-func (w *world) describe(name string) (text string) {
-	for id, e := range w.books.unfinished {
-		if e.name == name {
-			r := w.stored(id)
-			text += fmt.Sprintf("%s\n%s\n", must(json.Marshal(r.Status))(w.t), must(json.Marshal(r.Open()))(w.t))
-		}
-	}
-	return text
 }
