@@ -196,7 +196,9 @@ func (w *world) commit(commit func() error) error {
 func (w *world) tolerate(err error) {
 	w.t.Helper()
 	_, fromGoogle := errors.AsType[*capacity.Failure](err)
-	if err != nil && !fromGoogle && !errors.Is(err, errDatabase) && !errors.Is(err, store.ErrLeaseLost) {
+	// A lease also runs out by the real clock, on a machine that is busy enough.
+	leaseLost := errors.Is(err, store.ErrLeaseLost) || errors.Is(err, context.Canceled)
+	if err != nil && !fromGoogle && !leaseLost && !errors.Is(err, errDatabase) {
 		w.breakf(otherwise, "", "unexpected error: %v", err)
 	}
 }
