@@ -3,7 +3,6 @@ export PATH := $(CURDIR)/bin:$(PATH)
 
 SQLC_VERSION          := 1.31.1
 OAPI_CODEGEN_VERSION  := 2.9.0
-TEMPL_VERSION         := 0.3.1118
 GOLANGCI_LINT_VERSION := 2.12.2
 OASDIFF_VERSION       := 1.39.0
 
@@ -35,16 +34,17 @@ run: ## Serve on an embedded PostgreSQL and a simulated Google Cloud
 
 test: ## Run the tests, which start their own PostgreSQL
 	go test -timeout 30m $(ARGS) ./...
+	@command -v chromium >/dev/null || echo "Skipped the browser tests: there is no chromium on PATH."
+	@test -n "$$BERTH_AXE_JS" || echo "Skipped the accessibility test: BERTH_AXE_JS is not set; see docs/portal.md."
 
 # "env" makes the shell search PATH, which macOS's old make would do itself, without ./bin.
 lint: ## Run the linters and check the arrows between packages
 	@$(call tool,golangci-lint version,$(GOLANGCI_LINT_VERSION),github.com/golangci/golangci-lint/v2/cmd/golangci-lint)
 	env golangci-lint run
 
-generate: ## Regenerate code from the SQL, openapi.yaml and the templates
+generate: ## Regenerate code from the SQL and openapi.yaml
 	@$(call tool,sqlc version,$(SQLC_VERSION),github.com/sqlc-dev/sqlc/cmd/sqlc)
 	@$(call tool,oapi-codegen -version,$(OAPI_CODEGEN_VERSION),github.com/oapi-codegen/oapi-codegen/v2/cmd/oapi-codegen)
-	@$(call tool,templ version,$(TEMPL_VERSION),github.com/a-h/templ/cmd/templ)
 	env sqlc generate
 	go generate ./...
 

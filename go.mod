@@ -7,7 +7,6 @@ require (
 	cloud.google.com/go/compute v1.75.0
 	cloud.google.com/go/dataproc/v2 v2.28.1
 	cloud.google.com/go/tpu v1.16.1
-	github.com/a-h/templ v0.3.1118
 	github.com/alecthomas/kong v1.17.0
 	github.com/chromedp/chromedp v0.24.0
 	github.com/coreos/go-oidc/v3 v3.22.0

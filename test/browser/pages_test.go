@@ -1,0 +1,149 @@
+package browser
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/berth/berth/internal/portal"
+	"github.com/berth/berth/internal/server"
+	"github.com/berth/berth/internal/server/servertest"
+)
+
+// view is a page in one state.
+type view struct {
+	name, path string
+	// click is pressed first, if it is set. The view is ready when it shows the text.
+	click, text string
+	admin       bool
+	// quotes is set if it shows what people wrote.
+	quotes bool
+}
+
+var views = []view{
+	{name: "overview", text: "Your latest requests"},
+	{name: "requests", path: "requests", text: "train-7b"},
+	{name: "no-requests", path: "requests?state=FAILED", text: "No request matches"},
+	{name: "active", path: "tenants/vision/requests/eval-suite", text: "gcloud", quotes: true},
+	{name: "extend", path: "tenants/vision/requests/eval-suite", click: "[data-open=extend]", text: "Such as 90m"},
+	{name: "queued", path: "tenants/speech/requests/tts-large", text: "Why it waits", quotes: true},
+	{name: "pending", path: "tenants/vision/requests/train-70b", text: "What changed", quotes: true},
+	{name: "rejected", path: "tenants/vision/requests/big-idea", text: "Try it on 16 chips", quotes: true},
+	{name: "edit", path: "tenants/vision/requests/eval-suite/edit", text: "It can go ahead"},
+	{name: "template", path: "requests/new", text: "It can go ahead", quotes: true},
+	{name: "yaml", path: "requests/new?yaml=true", text: "8 × tpu/v5e"},
+	{name: "approvals", path: "approvals", text: "extension", quotes: true},
+	{name: "calendar", path: "calendar", text: "paper-deadline"},
+	{name: "spend", path: "spend", text: "train-7b"},
+	{name: "tenant", path: "tenants/vision", text: "group:research", quotes: true},
+	{name: "policies", path: "policies", text: "large-tpu", quotes: true},
+	{name: "tokens", path: "tokens", click: "#new-token button", text: "Copy it now", quotes: true},
+	{name: "audit", path: "audit", text: "big-idea", quotes: true},
+	{name: "missing", path: "tenants/vision/requests/none", text: "Not found"},
+	{name: "sign-in", path: "sign-in", text: "Try the demo as"},
+	{name: "inventory", path: "inventory", text: "forgotten", admin: true},
+	{name: "tenants", path: "tenants", text: "speech", admin: true},
+	{name: "edit-tenant", path: "tenants/vision", click: "[data-open=tenant]", text: "Default project", admin: true},
+	{name: "pools", path: "pools", text: "Guaranteed", admin: true},
+	{name: "pool", path: "pools/edit?name=v5e", text: "What it covers", admin: true},
+	{name: "replay", path: "policies/edit?name=large-tpu", click: "[name=replay]", text: "train-70b", admin: true},
+}
+
+func eachView(t *testing.T, tail string, check func(*tab, view)) {
+	s := startStage(t, tail, func(c *server.Config) {
+		c.DemoUsers = []portal.DemoUser{{Subject: "ada@example.com", Title: "Member of vision"}, {Subject: "grace@example.com", Title: "Approver"}}
+	})
+	b, admin := newTab(t), false
+	b.signIn(s.Env, s.grace.Token)
+	for _, v := range views {
+		if v.admin && !admin {
+			admin = true
+			b.signIn(s.Env, servertest.AdminToken)
+		}
+		t.Run(v.name, func(t *testing.T) {
+			b := &tab{t, b.ctx}
+			if b.open(s.URL + "/ui/" + v.path); v.click != "" {
+				b.click(v.click)
+			}
+			b.see("main", v.text)
+			check(b, v)
+		})
+	}
+}
+
+// audit returns what axe-core finds serious, and whether the page is wider than the screen.
+const audit = `axe.run({resultTypes: ["violations"]}).then(({violations}) => [
+	...violations.filter(v => ["serious", "critical"].includes(v.impact)).map(v => v.id + ": " + v.nodes[0].html + " " + v.nodes[0].failureSummary),
+	...(document.documentElement.scrollWidth > innerWidth ? ["the page scrolls sideways"] : []),
+])`
+
+func TestEveryPageIsAccessibleWideInLightAndNarrowInDark(t *testing.T) {
+	if os.Getenv("BERTH_AXE_JS") == "" {
+		lacking(t, "path of axe.min.js in BERTH_AXE_JS")
+	}
+	axe, err := os.ReadFile(os.Getenv("BERTH_AXE_JS"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	eachView(t, "", func(b *tab, v view) {
+		run(b, chromedp.Evaluate[bool](string(axe)+";true"))
+		for _, screen := range []struct {
+			name, scheme  string
+			width, height int64
+		}{{"narrow", "dark", 375, 760}, {"wide", "light", 1360, 800}} {
+			run(b, chromedp.EmulateViewport(screen.width, screen.height))
+			media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}}
+			if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
+				b.t.Fatal(err)
+			}
+			if folder := os.Getenv("BERTH_SCREENSHOTS"); folder != "" {
+				if err := os.WriteFile(filepath.Join(folder, screen.name+"-"+v.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+					b.t.Fatal(err)
+				}
+			}
+			for _, finding := range run(b, chromedp.Evaluate[[]string](audit, chromedp.EvalAwaitPromise)) {
+				b.t.Errorf("%s: %s", screen.name, finding)
+			}
+		}
+	})
+}
+
+// markup would leave an attribute or a text area, and make an element.
+const markup = `'"></textarea></pre><img id=planted src=x>`
+
+func (b *tab) wantNothingPlanted() {
+	b.t.Helper()
+	if run(b, chromedp.Evaluate[bool](`!!document.querySelector("#planted")`)) {
+		b.t.Error("markup became an element")
+	}
+}
+
+func TestStoredMarkupShowsAsText(t *testing.T) {
+	eachView(t, markup, func(b *tab, v view) {
+		b.wantNothingPlanted()
+		if text := b.text(); v.quotes && !strings.Contains(text, markup) {
+			b.t.Errorf("the markup does not show as it was written: %s", text)
+		}
+	})
+}
+
+func TestMarkupTypedIntoEveryFieldIsRefusedAsText(t *testing.T) {
+	env := startSetting(t, "", nil)
+	b := newTab(t)
+	b.signIn(env, servertest.AdminToken)
+	for path, form := range map[string]string{
+		"requests": "form.filters", "requests/new": "form.split", "requests/new?yaml=true": "form.split", "tenants": "dialog form",
+		"tenants/vision": "#add-member", "pools/edit": "main form", "policies/edit": "main form", "tokens": "#new-token",
+	} {
+		b.open(env.URL + "/ui/" + path)
+		run(b, chromedp.Evaluate[bool]("{const form = document.querySelector(`"+form+"`); form.closest('dialog')?.showModal();"+
+			"for (const field of form.elements) if (['text', 'textarea'].includes(field.type)) field.value = `"+markup+"`;"+
+			"form.requestSubmit(); true}"))
+		b.see("[data-code=INVALID], [data-code=MALFORMED]", "")
+		b.wantNothingPlanted()
+	}
+}
