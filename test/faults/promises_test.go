@@ -88,6 +88,10 @@ func (w *world) excuseAsk(a ask) {
 
 func (w *world) witnessFault(c sim.Call, f *sim.Fault) {
 	w.excuse(c.Name, capacity.ReasonCloudError, capacity.ReasonCloudRefused)
+	if w.stepping != nil && c.Kind == sim.NodeTemplate {
+		// A group's template is read again before each attempt.
+		w.excuse(w.stepping.Name, capacity.ReasonCloudRefused)
+	}
 	if f.Effect != sim.ApplyLate {
 		return
 	}
