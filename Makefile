@@ -99,7 +99,7 @@ dist: ## Build archives for Linux and macOS, with checksums, in ./dist
 	@set -e; for platform in $(PLATFORMS); do \
 		os=$${platform%/*}; arch=$${platform#*/}; name=berth_$(VERSION)_$${os}_$${arch}; \
 		echo "dist/$$name.tar.gz"; \
-		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -ldflags '-s -w' -o "dist/$$name/" ./cmd/server ./cmd/berth; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=auto -ldflags '-s -w' -o "dist/$$name/" ./cmd/server ./cmd/berth; \
 		cp LICENSE README.md "dist/$$name/"; \
 		tar -C dist -czf "dist/$$name.tar.gz" "$$name"; \
 		rm -r "dist/$$name"; \
