@@ -12,6 +12,10 @@ import (
 // choreTimeout bounds one chore, such as listing every page of one place.
 const choreTimeout = 2 * time.Minute
 
+// choreGap spaces the starts of chores that are due together, within an eighth
+// of the watch interval. A thousand at once would crowd out callers.
+const choreGap = 5 * time.Millisecond
+
 // chores is periodic work of one sort, by names that are unique across sorts.
 type chores struct {
 	what   string
@@ -51,10 +55,15 @@ func (w *Worker) start(ctx, round context.Context, running *sync.WaitGroup, sort
 		return nil
 	}
 	due, err := w.store.TakeChores(round, names, sort.period)
-	for _, name := range due {
+	for i, name := range due {
 		w.busy.Store(name, true)
 		running.Go(func() {
 			defer w.busy.Delete(name)
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(time.Duration(i) * min(choreGap, w.timing.Watch/8/time.Duration(len(due)))):
+			}
 			chore, cancel := context.WithTimeout(ctx, choreTimeout)
 			defer cancel()
 			if err := sort.byName[name](chore); err != nil {

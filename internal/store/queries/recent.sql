@@ -4,8 +4,8 @@ SELECT * FROM events WHERE request_id = @request_id AND id <= @through ORDER BY 
 -- name: RecentEventsOfTenants :many
 SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name)
 JOIN events e ON e.id = ANY(ARRAY(
-    SELECT own.id FROM events own WHERE own.tenant = wanted.name AND own.id <= @through
-    ORDER BY own.id DESC LIMIT @most))
+    SELECT own.id FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id <= @through
+    ORDER BY own.tenant DESC, own.id DESC LIMIT @most))
 ORDER BY e.id DESC LIMIT @most;
 
 -- name: RecentEvents :many
