@@ -162,3 +162,15 @@ func TestRemovingAnOverrideLeavesWhatHasAccrued(t *testing.T) {
 	expect(t, "the same period", usageIn(l.ada.Get(period)), before)
 	expect(t, "the price from now on", *l.read(r).Cost.HourlyUSD, "4.8")
 }
+
+func TestPrunedUsageDoesNotComeBackAsIdleCapacity(t *testing.T) {
+	l := openLab(t)
+	l.Admin.Put("/v1/pools/bought", `{"resource": "gpu/nvidia-l4", "capacity": 10, "hourlyUsdPerUnit": 0.5}`).Want(http.StatusCreated)
+	l.sql(`UPDATE purchases SET started_at = '2025-01-01T00:00:00Z'`)
+	l.Admin.Put("/v1/settings", `{"retention": {"usage": "90d"}}`).Want(http.StatusOK)
+	servertest.Eventually(t, "the old months are empty", func() bool {
+		l.sql(`DELETE FROM chores`)
+		return len(usageIn(l.Admin.Get("/v1/tenants/-/usage?from=2025-01-01&to=2025-03-01")).Items) == 0
+	})
+	expect(t, "this month's rows", len(usageIn(l.Admin.Get("/v1/tenants/-/usage")).Items), 1)
+}

@@ -38,6 +38,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention, most int32) (more boo
 		if limit := now.Add(-keep.Usage); limit.Before(before) {
 			before = limit
 		}
+		note(s.q.PrunePurchases(ctx, before))
 		note(s.q.PruneCharges(ctx, before, most))
 	}
 	return more, err

@@ -44,6 +44,23 @@ func (q *Queries) EndPurchase(ctx context.Context, now time.Time, pool string) e
 	return err
 }
 
+const prunePurchases = `-- name: PrunePurchases :execrows
+WITH clipped AS (
+    UPDATE purchases SET started_at = $1::timestamptz
+    WHERE started_at < $1::timestamptz AND (ended_at IS NULL OR ended_at > $1::timestamptz)
+)
+DELETE FROM purchases WHERE ended_at <= $1::timestamptz
+`
+
+// Without its charges, a purchase would look idle throughout.
+func (q *Queries) PrunePurchases(ctx context.Context, before time.Time) (int64, error) {
+	result, err := q.db.Exec(ctx, prunePurchases, before)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}
+
 const purchases = `-- name: Purchases :many
 SELECT pool, resource, capacity, unit_usd, started_at, least(ended_at, $1::timestamptz)::timestamptz AS ended_at FROM purchases
 WHERE started_at < $1::timestamptz AND (ended_at IS NULL OR ended_at > $2::timestamptz) ORDER BY pool, id

@@ -7,3 +7,11 @@ INSERT INTO purchases (pool, resource, capacity, unit_usd, started_at) VALUES ($
 -- name: Purchases :many
 SELECT pool, resource, capacity, unit_usd, started_at, least(ended_at, @until::timestamptz)::timestamptz AS ended_at FROM purchases
 WHERE started_at < @until::timestamptz AND (ended_at IS NULL OR ended_at > @since::timestamptz) ORDER BY pool, id;
+
+-- Without its charges, a purchase would look idle throughout.
+-- name: PrunePurchases :execrows
+WITH clipped AS (
+    UPDATE purchases SET started_at = @before::timestamptz
+    WHERE started_at < @before::timestamptz AND (ended_at IS NULL OR ended_at > @before::timestamptz)
+)
+DELETE FROM purchases WHERE ended_at <= @before::timestamptz;
