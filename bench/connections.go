@@ -136,10 +136,10 @@ func (s *statusCounts) submit(c *caller, t tenant, body string, refusal int) err
 	return nil
 }
 
-// flood times one tenant's reads, at 80 a second, alone and beside another's
+// flood times one tenant's reads, at 50 a second, alone and beside another's
 // submissions. The flood's generator uses the server's cores too.
 func (r *rig) flood(ctx context.Context, quiet, loud tenant, path string) error {
-	const readEvery = time.Second / 80
+	const readEvery = time.Second / 50
 	read := func() (times latencies, err error) {
 		err = r.together(ctx, []tenant{quiet}, 1, func(_ int, c *caller, _ tenant) error {
 			return paced(int(r.span/readEvery), readEvery, func() error {
