@@ -26,7 +26,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/singleflight"
@@ -68,14 +67,6 @@ type Store struct {
 // a connection while it waits for anything but the database.
 const defaultConnections = 16
 
-// plannerSettings keep a plan that was made while a table was small from
-// scanning it once a burst has filled it. Only speed depends on them.
-//
-// Planning the frequent queries costs more than running them. Those write a
-// list or a limit as (SELECT $1), which hides its value from the planner, so
-// that it makes one plan and keeps it.
-const plannerSettings = "SET enable_seqscan = off; SET jit = off"
-
 // Open makes a store for a migrated database. It connects when first used.
 func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	config, err := pgxpool.ParseConfig(url)
@@ -88,10 +79,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, plannerSettings)
-		return err
-	}
+	config.AfterConnect, config.PrepareConn = setUpPlanner, refreshPlans
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, fmt.Errorf("database: %w", err)
