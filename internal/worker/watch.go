@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 
 	"github.com/google/uuid"
 
@@ -25,12 +26,12 @@ func (w *Worker) watches(ctx context.Context, rules *store.Rules) (chores, error
 // resource looks different or is missing is woken, and its step reads it.
 func (w *Worker) Watch(ctx context.Context, place capacity.Place) error {
 	listed, listErr := w.cloud.List(ctx, place)
-	if failure, ok := errors.AsType[*capacity.Failure](listErr); listErr != nil && (!ok || passing(failure)) {
-		w.metrics.lists.WithLabelValues("error").Inc()
+	w.metrics.lists.WithLabelValues(listResult(listErr)).Inc()
+	if listErr == nil {
+		w.unlisted.Delete(place)
+	} else if !w.givesUpListing(place, listErr) {
 		return listErr
 	}
-	// A list that is refused wakes every request, which may yet be readable.
-	w.metrics.lists.WithLabelValues(map[bool]string{true: "ok", false: "refused"}[listErr == nil]).Inc()
 	attempts, err := w.store.OpenAttempts(ctx, place)
 	if err != nil {
 		return err
@@ -58,6 +59,31 @@ func (w *Worker) Watch(ctx context.Context, place capacity.Place) error {
 		}
 	}
 	return err
+}
+
+func listResult(err error) string {
+	switch failure, ok := errors.AsType[*capacity.Failure](err); {
+	case err == nil:
+		return "ok"
+	case ok && !passing(failure):
+		return "refused"
+	}
+	return "error"
+}
+
+// maxUnlisted is how many lists of a place may fail before its resources are read one by one.
+const maxUnlisted = 3
+
+// givesUpListing reports whether to wake every request of a place that cannot
+// be listed, since each may yet be readable. Under a rate limit that would
+// only make things worse.
+func (w *Worker) givesUpListing(place capacity.Place, err error) bool {
+	if failure, ok := errors.AsType[*capacity.Failure](err); ok && failure.Class != capacity.Unanswered {
+		return !passing(failure)
+	}
+	counter, _ := w.unlisted.LoadOrStore(place, new(atomic.Int32))
+	failures, ok := counter.(*atomic.Int32)
+	return ok && failures.Add(1)%maxUnlisted == 0
 }
 
 // sweep deletes a resource that a create made after its attempt was given up

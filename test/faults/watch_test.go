@@ -73,3 +73,12 @@ func TestAbsenceFromAListIsConfirmedByARead(t *testing.T) {
 	w.expect(w.callCount(sim.Get) > reads, "it was never read")
 	w.want(r, capacity.Active, "")
 }
+
+func TestAPlaceThatCannotBeListedIsReadInstead(t *testing.T) {
+	w := newWorld(t, sim.Options{})
+	r := w.running(node)
+	w.google.Inject(sim.Fault{Verb: sim.List, Effect: sim.LoseAnswer, Times: sim.Always})
+	succeed(t, w.google.Remove(node.key()))
+	w.run(10 * timing.Watch)
+	w.want(r, capacity.Released, capacity.ReasonDeletedOutside)
+}
