@@ -64,6 +64,23 @@ func TestHistoryShowsPastUseAgainstGuarantees(t *testing.T) {
 	l.ada.Get("/v1/pools/tpu/history?step=1s").Refused(wire.CodeInvalid, "step")
 }
 
+func TestAPoolsHistoryOfADeletedTenantIsNotItsNamesakes(t *testing.T) {
+	l := openLab(t)
+	l.sql(`INSERT INTO pool_samples VALUES ('tpu', now() - interval '2 days',
+		'{"capacity": 16, "shares": {"speech": {"used": 8, "guaranteed": 2}, "vision": {"used": 4}}}')`)
+	l.Admin.Delete("/v1/tenants/speech").Want(http.StatusNoContent)
+	l.Tenant("speech")
+	oldest := func(c *servertest.Caller) wire.PoolPoint {
+		return servertest.As[wire.PoolHistory](c.Get("/v1/pools/tpu/history")).Points[0]
+	}
+
+	heirs := oldest(l.User("heir@example.com", "speech", wire.RoleMember))
+	expect(t, "the namesake's shares", len(heirs.Shares), 0)
+	expect(t, "the total", heirs.Used, 12)
+	expect(t, "another tenant's shares", oldest(l.ada).Shares, map[string]wire.SharePoint{"vision": {Used: 4}})
+	expect(t, "an admin's shares", len(oldest(l.Admin).Shares), 2)
+}
+
 func TestOnlyChangesAreSampledAndOnlyFor90Days(t *testing.T) {
 	l := openLab(t)
 	l.awaitSample("cpu", `"capacity":1000`)

@@ -105,9 +105,9 @@ func (tx *Tx) PutAdmin(subject string) { queued(tx.q.PutAdmin(tx.ctx, subject)) 
 // DeleteAdmin takes the admin role from the subject.
 func (tx *Tx) DeleteAdmin(subject string) { queued(tx.q.DeleteAdmin(tx.ctx, subject)) }
 
-// RetireHistory files the requests, events and charges of an earlier tenant of
-// this name under NAME~VERSION, which no tenant can be called. Admins still see
-// them, and a new tenant of the name starts with nothing.
+// RetireHistory files the requests, events, charges and sampled use of an earlier
+// tenant of this name under NAME~VERSION, which no tenant can be called. Admins
+// still see them, and a new tenant of the name starts with nothing.
 func (tx RulesTx) RetireHistory(tenant string) {
 	queued(tx.q.RetireHistory(tx.ctx, tenant+"~"+strconv.FormatInt(tx.Rules.Version, 10), tenant))
 }

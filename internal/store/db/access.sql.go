@@ -238,6 +238,9 @@ WITH moved AS (UPDATE requests SET tenant = $1 WHERE requests.tenant = $2 RETURN
     l AS (UPDATE request_labels SET tenant = $1 WHERE request_id IN (SELECT id FROM moved)),
     a AS (UPDATE attempts SET tenant = $1 WHERE request_id IN (SELECT id FROM moved)),
     c AS (UPDATE charges SET tenant = $1 WHERE charges.tenant = $2),
+    p AS (UPDATE pool_samples
+        SET doc = jsonb_set(doc::jsonb #- ARRAY['shares', $2::text], ARRAY['shares', $1::text], doc::jsonb -> 'shares' -> $2::text)::json
+        WHERE strpos(doc::text, $2::text) > 0 AND doc -> 'shares' -> $2::text IS NOT NULL),
     k AS (DELETE FROM idempotency_keys WHERE idempotency_keys.tenant = $2 AND EXISTS (SELECT 1 FROM moved))
 UPDATE events SET tenant = $1 WHERE events.tenant = $2
 `

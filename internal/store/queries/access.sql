@@ -66,5 +66,8 @@ WITH moved AS (UPDATE requests SET tenant = @retired WHERE requests.tenant = @te
     l AS (UPDATE request_labels SET tenant = @retired WHERE request_id IN (SELECT id FROM moved)),
     a AS (UPDATE attempts SET tenant = @retired WHERE request_id IN (SELECT id FROM moved)),
     c AS (UPDATE charges SET tenant = @retired WHERE charges.tenant = @tenant),
+    p AS (UPDATE pool_samples
+        SET doc = jsonb_set(doc::jsonb #- ARRAY['shares', @tenant::text], ARRAY['shares', @retired::text], doc::jsonb -> 'shares' -> @tenant::text)::json
+        WHERE strpos(doc::text, @tenant::text) > 0 AND doc -> 'shares' -> @tenant::text IS NOT NULL),
     k AS (DELETE FROM idempotency_keys WHERE idempotency_keys.tenant = @tenant AND EXISTS (SELECT 1 FROM moved))
 UPDATE events SET tenant = @retired WHERE events.tenant = @tenant;
