@@ -14,6 +14,8 @@ const (
 	defaultFinishedSpan = 90 * 24 * time.Hour
 	// staleChoreSpan is how long a chore stays due before it counts as no longer wanted.
 	staleChoreSpan = 24 * time.Hour
+	// expiredTokenSpan is how long a token's bearer is told that it has expired, and not that it is unknown.
+	expiredTokenSpan = 30 * 24 * time.Hour
 )
 
 // Prune deletes, from each table that grows, at most that many of the records
@@ -28,6 +30,7 @@ func (s *Store) Prune(ctx context.Context, keep Retention, most int32) (more boo
 	}
 	note(s.q.PruneRequests(ctx, now.Add(-cmp.Or(keep.FinishedRequests, defaultFinishedSpan)), now.Add(-LateArrivalSpan), most))
 	note(s.q.PruneIdempotencyKeys(ctx, now.Add(-IdempotencyWindow), most))
+	note(s.q.PruneTokens(ctx, now.Add(-expiredTokenSpan), most))
 	note(s.q.PruneChores(ctx, now.Add(-staleChoreSpan), most))
 	note(s.q.PruneSightings(ctx, now.Add(-sightingSpan), most))
 	if keep.Events > 0 {

@@ -128,6 +128,17 @@ func TestAnAdminsRetentionSparesThisMonthsChargesAndTheNewestEvent(t *testing.T)
 	h.want(map[string]int{"events": 1})
 }
 
+func TestATokenGoesAMonthAfterItHasExpired(t *testing.T) {
+	h := newHistory(t)
+	for _, name := range []string{"old", "recent", "live"} {
+		h.User(name+"@example.com", "vision", wire.RoleMember)
+	}
+	h.exec(`UPDATE tokens SET expires_at = now() - interval '31 days' WHERE subject = 'old@example.com';
+		UPDATE tokens SET expires_at = now() - interval '29 days' WHERE subject = 'recent@example.com'`)
+	h.awaitRound()
+	h.want(map[string]int{"tokens WHERE subject = 'old@example.com'": 0, "tokens WHERE subject IN ('recent@example.com', 'live@example.com')": 2})
+}
+
 func TestABacklogIsDeletedInBatches(t *testing.T) {
 	h := newHistory(t)
 	for _, name := range []string{"one", "two", "three"} {

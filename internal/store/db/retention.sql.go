@@ -102,3 +102,16 @@ func (q *Queries) PruneSightings(ctx context.Context, before time.Time, most int
 	}
 	return result.RowsAffected(), nil
 }
+
+const pruneTokens = `-- name: PruneTokens :execrows
+DELETE FROM tokens WHERE id = ANY(ARRAY(
+    SELECT t.id FROM tokens t WHERE t.expires_at < $1 LIMIT $2 FOR UPDATE SKIP LOCKED))
+`
+
+func (q *Queries) PruneTokens(ctx context.Context, before time.Time, most int32) (int64, error) {
+	result, err := q.db.Exec(ctx, pruneTokens, before, most)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected(), nil
+}

@@ -28,6 +28,10 @@ DELETE FROM idempotency_keys WHERE (subject, tenant, key) IN (
     SELECT k.subject, k.tenant, k.key FROM idempotency_keys k WHERE k.created_at < @before
     ORDER BY k.created_at LIMIT @most FOR UPDATE SKIP LOCKED);
 
+-- name: PruneTokens :execrows
+DELETE FROM tokens WHERE id = ANY(ARRAY(
+    SELECT t.id FROM tokens t WHERE t.expires_at < @before LIMIT @most FOR UPDATE SKIP LOCKED));
+
 -- name: PruneChores :execrows
 DELETE FROM chores WHERE name = ANY(ARRAY(
     SELECT c.name FROM chores c WHERE c.due_at < @before LIMIT @most FOR UPDATE SKIP LOCKED));
