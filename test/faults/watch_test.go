@@ -78,7 +78,7 @@ func TestAPlaceThatCannotBeListedIsReadInstead(t *testing.T) {
 	w := newWorld(t, sim.Options{})
 	r := w.running(node)
 	w.google.Inject(sim.Fault{Verb: sim.List, Effect: sim.LoseAnswer, Times: sim.Always})
-	succeed(t, w.google.Remove(node.key()))
+	w.removeOutside(node.key())
 	w.run(10 * timing.Watch)
 	w.want(r, capacity.Released, capacity.ReasonDeletedOutside)
 }
