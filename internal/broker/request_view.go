@@ -22,7 +22,7 @@ type viewer struct {
 	sightings sightingIndex
 	// played counts the waiters and holders that its explanations went through.
 	played int
-	dryRun    bool
+	dryRun bool
 }
 
 // request shows all that needs no further read.
