@@ -219,7 +219,8 @@ func TestStoppingFailsReadinessAndEndsLongPollsAndStreams(t *testing.T) {
 	if _, ok := stream.next(); ok {
 		t.Error("the stream went on")
 	}
-	(<-polled).Want(http.StatusOK, http.StatusServiceUnavailable)
+	(<-polled).Want(http.StatusOK)
+	leaving.Admin.Get(vision + "/requests/waits?wait=1h").Want(http.StatusOK)
 	leaving.Admin.Get("/readyz").Refused(wire.CodeUnavailable)
 	leaving.Admin.Get(vision).Want(http.StatusOK)
 }

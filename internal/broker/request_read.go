@@ -31,14 +31,20 @@ func (b *Broker) GetRequest(ctx context.Context, c *auth.Caller, tenant, ref str
 	if err != nil {
 		return wire.Request{}, err
 	}
-	r, err := b.await(ctx, c, tenant, ref, until, min(wait, longestWait))
+	shown, err := b.showAfter(ctx, c, tenant, ref, until, min(wait, longestWait))
+	if err == nil || wait <= 0 || ctx.Err() == nil || capacity.CodeOf(err) != "" {
+		return shown, err
+	}
+	// A wait that is cut short, even within a read, still gets its answer.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
+	defer cancel()
+	return b.showAfter(ctx, c, tenant, ref, until, 0)
+}
+
+func (b *Broker) showAfter(ctx context.Context, c *auth.Caller, tenant, ref string, until capacity.State, wait time.Duration) (wire.Request, error) {
+	r, err := b.await(ctx, c, tenant, ref, until, wait)
 	if err != nil {
 		return wire.Request{}, err
-	}
-	if ctx.Err() != nil {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), partingTimeout)
-		defer cancel()
 	}
 	shown, err := b.showRead(ctx, c, []*capacity.Request{r})
 	if err != nil {

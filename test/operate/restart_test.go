@@ -75,8 +75,8 @@ func (b *balancer) call(method, path, body string) (string, error) {
 func (b *balancer) lifecycle(name string) error {
 	answer, err := b.call(http.MethodPost, requests, tpu(name))
 	// A replica that stops ends its long polls early.
-	for tries := 0; err == nil && !strings.Contains(answer, `"state":"ACTIVE"`); tries++ {
-		if tries == 5 {
+	for deadline := time.Now().Add(servertest.Patience); err == nil && !strings.Contains(answer, `"state":"ACTIVE"`); {
+		if time.Now().After(deadline) {
 			return fmt.Errorf("it never became active: %s", answer)
 		}
 		answer, err = b.call(http.MethodGet, requests+"/"+name+"?wait=20s&until=ACTIVE", "")
@@ -131,7 +131,9 @@ func TestARollingRestartUnderLoadDropsNoCall(t *testing.T) {
 	}
 	progress()
 	unload()
-	load.Wait()
+	if load.Wait(); t.Failed() {
+		return
+	}
 
 	servertest.Eventually(t, "Google has nothing left", func() bool { return env.Sim.Stats().Live == 0 })
 	creates := slices.DeleteFunc(env.Sim.Mutations(), func(m sim.Mutation) bool { return m.Verb != sim.Create || !m.Applied })
