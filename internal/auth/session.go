@@ -29,8 +29,3 @@ func (a *Authenticator) StartSession(ctx context.Context, identity Identity) (to
 	}
 	return secret, session.ExpiresAt, nil
 }
-
-// EndSession revokes a token that StartSession made, and does nothing for any other.
-func (a *Authenticator) EndSession(ctx context.Context, token string) error {
-	return a.store.DeleteSession(ctx, hashOf(token))
-}

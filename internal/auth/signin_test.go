@@ -29,7 +29,7 @@ func startCompany(t *testing.T, provider *oidctest.Provider) *servertest.Env {
 }
 
 // startSession signs Ada in on a replica whose clock is off by that much.
-func startSession(t *testing.T, env *servertest.Env, off time.Duration) (*auth.Authenticator, *servertest.Caller) {
+func startSession(t *testing.T, env *servertest.Env, off time.Duration) *servertest.Caller {
 	t.Helper()
 	s, err := store.Open(t.Context(), env.Config.DatabaseURL, store.Options{Now: func() time.Time { return time.Now().Add(off) }})
 	if err != nil {
@@ -41,7 +41,7 @@ func startSession(t *testing.T, env *servertest.Env, off time.Duration) (*auth.A
 	if err != nil {
 		t.Fatal(err)
 	}
-	return authenticator, env.As(token)
+	return env.As(token)
 }
 
 func wantMember(t *testing.T, caller *servertest.Caller) {
@@ -64,22 +64,19 @@ func TestBerthStartsAndTakesItsOwnTokensWhileTheProviderIsDown(t *testing.T) {
 
 func TestASessionCarriesGroupsUntilItEnds(t *testing.T) {
 	env := startCompany(t, oidctest.Start(t))
-	_, old := startSession(t, env, -auth.SessionLife)
+	old := startSession(t, env, -auth.SessionLife)
 	old.Get("/v1/me").Refused(wire.CodeUnauthenticated)
-	authenticator, session := startSession(t, env, 0)
+	session := startSession(t, env, 0)
 	wantMember(t, session)
-	if kept := servertest.As[wire.TokenList](session.Get("/v1/tokens")).Items; len(kept) != 1 {
-		t.Errorf("tokens: %+v, want only the live session", kept)
+	kept := servertest.As[wire.TokenList](session.Get("/v1/tokens")).Items
+	if len(kept) != 1 {
+		t.Fatalf("tokens: %+v, want only the live session", kept)
 	}
 	made := servertest.As[wire.Token](session.Post("/v1/tokens", `{"expiresIn": "30d"}`))
 	if made.ExpiresAt.Sub(made.CreatedAt) <= auth.SessionLife {
 		t.Errorf("a token made in the portal ends with the session, at %s", made.ExpiresAt)
 	}
-	for _, token := range []string{session.Token, made.Token} {
-		if err := authenticator.EndSession(t.Context(), token); err != nil {
-			t.Fatal(err)
-		}
-	}
+	session.Delete("/v1/tokens/" + kept[0].ID).Want(http.StatusNoContent)
 	session.Get("/v1/me").Refused(wire.CodeUnauthenticated)
 	if me := servertest.As[wire.Me](env.As(made.Token).Get("/v1/me")); len(me.Roles) > 0 {
 		t.Errorf("a lasting token has kept the roles of a group: %+v", me)
@@ -101,7 +98,7 @@ func TestALeaverIsKeptOutUntilAnAdminLetsThemBackIn(t *testing.T) {
 	env.Admin.Post("/v1/subjects/group:research/offboard", nil).Want(http.StatusOK)
 	wantMember(t, person)
 
-	_, session := startSession(t, env, 0)
+	session := startSession(t, env, 0)
 	env.Admin.Post("/v1/subjects/ada@example.com/offboard", nil).Want(http.StatusOK)
 	session.Get("/v1/me").Refused(wire.CodeUnauthenticated)
 }

@@ -14,11 +14,6 @@ func (s *Store) InsertSession(ctx context.Context, t Token, hash []byte) error {
 	})
 }
 
-// DeleteSession deletes the session with that hash. It leaves any other token alone.
-func (s *Store) DeleteSession(ctx context.Context, hash []byte) error {
-	return s.q.DeleteSession(ctx, hash)
-}
-
 // BarSignIn keeps a leaver out, whatever the identity provider says of them and their groups.
 func (tx *Tx) BarSignIn(subject string) { queued(tx.q.InsertLeaver(tx.ctx, subject)) }
 

@@ -19,15 +19,6 @@ func (q *Queries) DeleteLeaver(ctx context.Context, subject string) error {
 	return err
 }
 
-const deleteSession = `-- name: DeleteSession :exec
-DELETE FROM tokens WHERE hash = $1 AND session
-`
-
-func (q *Queries) DeleteSession(ctx context.Context, hash []byte) error {
-	_, err := q.db.Exec(ctx, deleteSession, hash)
-	return err
-}
-
 const insertLeaver = `-- name: InsertLeaver :exec
 INSERT INTO leavers (subject) VALUES ($1) ON CONFLICT DO NOTHING
 `

@@ -4,9 +4,6 @@ WITH ended AS (DELETE FROM tokens WHERE tokens.id IN (
 INSERT INTO tokens (id, hash, subject, description, created_by, created_at, expires_at, session, groups)
 VALUES (@id, @hash, @subject, @description, @subject, @created_at, @expires_at, true, @groups);
 
--- name: DeleteSession :exec
-DELETE FROM tokens WHERE hash = $1 AND session;
-
 -- name: InsertLeaver :exec
 INSERT INTO leavers (subject) VALUES ($1) ON CONFLICT DO NOTHING;
 
