@@ -21,8 +21,8 @@ type Access struct {
 // access is the one list of what the drivers call. Queued resources have no
 // permissions of their own: those of nodes cover them.
 var access = map[capacity.Kind][]string{
-	capacity.TPUQueuedResource: tpuPermissions,
-	capacity.TPUNode:           append([]string{"tpu.nodes.start", "tpu.nodes.stop"}, tpuPermissions...),
+	capacity.TPUQueuedResource: append([]string{"tpu.nodes.reset"}, tpuPermissions...),
+	capacity.TPUNode:           append([]string{"tpu.nodes.start", "tpu.nodes.stop", "tpu.nodes.update"}, tpuPermissions...),
 	capacity.Reservation: {
 		"compute.reservations.create", "compute.reservations.delete", "compute.reservations.get",
 		"compute.reservations.list", "compute.reservations.resize", "compute.reservations.update",
@@ -46,7 +46,7 @@ var access = map[capacity.Kind][]string{
 }
 
 var tpuPermissions = []string{
-	"tpu.nodes.create", "tpu.nodes.delete", "tpu.nodes.get", "tpu.nodes.list", "tpu.nodes.update",
+	"tpu.nodes.create", "tpu.nodes.delete", "tpu.nodes.get", "tpu.nodes.list",
 	"tpu.operations.get", "tpu.locations.list", "tpu.acceleratortypes.list", "tpu.runtimeversions.list",
 }
 
