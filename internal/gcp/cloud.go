@@ -31,7 +31,7 @@ type Options struct {
 	// defaults to Endpoint, and then to Google's.
 	IAMEndpoint string
 	// Rate is the calls a second, per project and API, of all replicas together.
-	// Nil keeps each API under Google's default quota, and 0 is unlimited.
+	// Nil gives each API a rate of its own, and 0 is unlimited.
 	Rate *float64
 	// RetryMax is the longest that a project backs off after Google has rate
 	// limited it. The default is five minutes.

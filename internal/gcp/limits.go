@@ -39,8 +39,13 @@ func (k call) lane() lane {
 	}
 }
 
-// defaultPerMinute stays under Google's default quotas where they are known:
-// 200 mutations and 7,500 reads for Dataproc, and about 90 TPU creations.
+// dataprocQuota is the calls that Google allows in each minute by default. It
+// counts them by region, so holding a whole project to them is safe.
+var dataprocQuota = [laneCount]int{reads: 7500, mutations: 200}
+
+// defaultPerMinute is the sustained rate. Google no longer publishes Compute's
+// quotas, which were 1,500 for most methods, and publishes none for the TPU
+// API, whose users report about 90 creations.
 func defaultPerMinute(a api, l lane) float64 {
 	switch {
 	case l == tpuCreates:
@@ -80,6 +85,10 @@ type budget struct {
 	// succeed do not shorten the back-off that creations earned.
 	strikes     [laneCount]int
 	pausedUntil time.Time
+	// spent counts the calls of one minute of the clock, since a full bucket and
+	// its refill together allow twice the sustained rate.
+	minute time.Time
+	spent  [laneCount]int
 }
 
 func newLimits(perSecond *float64, retryMax time.Duration, now func() time.Time) *limits {
@@ -131,12 +140,19 @@ func (l *limits) reserve(k call) (time.Duration, *capacity.Failure) {
 	if l.rate != nil && *l.rate == 0 {
 		return 0, nil
 	}
+	if minute := now.Truncate(time.Minute); !minute.Equal(b.minute) {
+		b.minute, b.spent = minute, [laneCount]int{}
+	}
+	if l.rate == nil && k.api == dataprocAPI && b.spent[k.lane()] >= max(dataprocQuota[k.lane()]/l.replicas, 1) {
+		return 0, throttledf(b.minute.Add(time.Minute).Sub(now), "Berth has made this minute's calls to %s for project %s", k.api.service(), k.project)
+	}
 	token := l.bucket(b, k, now).ReserveN(now, 1)
 	delay := token.DelayFrom(now)
 	if delay > maxTokenWait {
 		token.CancelAt(now)
 		return 0, throttledf(delay, "Berth is at its own limit of calls to %s for project %s", k.api.service(), k.project)
 	}
+	b.spent[k.lane()]++
 	return delay, nil
 }
 

@@ -44,6 +44,22 @@ func TestCallsStopAtThisReplicasShareOfTheRate(t *testing.T) {
 	}
 }
 
+func TestNoMinuteExceedsDataprocsQuota(t *testing.T) {
+	clock := &clock{}
+	cloud := cloudOn(t, gcp.Options{Now: clock.now}, answering(200, `{"name":"op"}`))
+	cloud.SetReplicas(10)
+	for range 20 {
+		check(t, create(t, cloud, dataproc, project))
+		clock.advance(2 * time.Second)
+	}
+	wait := wantClass(t, create(t, cloud, dataproc, project), capacity.Throttled).RetryAfter
+	if wait != 20*time.Second {
+		t.Errorf("the wait is %v, and not the rest of the minute", wait)
+	}
+	clock.advance(wait)
+	check(t, create(t, cloud, dataproc, project))
+}
+
 func TestARateLimitedProjectBacksOffAlone(t *testing.T) {
 	var calls atomic.Int32
 	clock, registry := &clock{}, prometheus.NewRegistry()
