@@ -90,8 +90,8 @@ func (k call) with(parameter string, values ...string) call {
 }
 
 // perform runs one call within its rate limit and deadline. It hands attempt
-// the Authorization header, which is empty when calls carry no credentials.
-func (c *Cloud) perform(ctx context.Context, k call, attempt func(ctx context.Context, authorization string) *capacity.Failure) error {
+// the headers that say who calls, of which there are none without credentials.
+func (c *Cloud) perform(ctx context.Context, k call, attempt func(ctx context.Context, authorization http.Header) *capacity.Failure) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
 	if failure := c.limits.wait(ctx, k); failure != nil {
@@ -123,7 +123,7 @@ func send[Client, Result any](ctx context.Context, c *Cloud, k call,
 	newClient func(context.Context, ...option.ClientOption) (Client, error), do func(Client) (Result, error),
 ) (json.RawMessage, error) {
 	var answer json.RawMessage
-	err := c.perform(ctx, k, func(ctx context.Context, authorization string) *capacity.Failure {
+	err := c.perform(ctx, k, func(ctx context.Context, authorization http.Header) *capacity.Failure {
 		sent, failure := false, (*capacity.Failure)(nil)
 		transport := roundTripper(func(request *http.Request) (*http.Response, error) {
 			sent = true
@@ -149,11 +149,9 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
 
 // exchange sends the request that an SDK wrote.
-func (c *Cloud) exchange(ctx context.Context, k call, authorization string, request *http.Request) (json.RawMessage, *capacity.Failure) {
+func (c *Cloud) exchange(ctx context.Context, k call, authorization http.Header, request *http.Request) (json.RawMessage, *capacity.Failure) {
 	request = request.Clone(ctx)
-	if authorization != "" {
-		request.Header.Set("Authorization", authorization)
-	}
+	maps.Copy(request.Header, authorization)
 	if len(k.query) > 0 {
 		query := request.URL.Query()
 		maps.Copy(query, k.query)

@@ -1,8 +1,11 @@
 package gcp
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net/http"
+	"os"
 	"sync"
 	"time"
 
@@ -17,13 +20,17 @@ const (
 	cloudPlatformScope = "https://www.googleapis.com/auth/cloud-platform"
 	// tokenMargin keeps a token from expiring on its way to Google.
 	tokenMargin = time.Minute
+	// quotaProjectKey is the extra field of a token that names the project to
+	// charge its calls to. A person's credentials belong to no project.
+	quotaProjectKey = "quota_project_id"
 )
 
 // defaultCredentials finds the application default credentials when the first
 // token is wanted, and keeps them once found.
 type defaultCredentials struct {
-	mu     sync.Mutex
-	source oauth2.TokenSource
+	mu           sync.Mutex
+	source       oauth2.TokenSource
+	quotaProject string
 }
 
 func (d *defaultCredentials) Token() (*oauth2.Token, error) {
@@ -31,13 +38,21 @@ func (d *defaultCredentials) Token() (*oauth2.Token, error) {
 	defer d.mu.Unlock()
 	if d.source == nil {
 		ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Timeout: fetchTimeout})
-		source, err := google.DefaultTokenSource(ctx, cloudPlatformScope)
+		found, err := google.FindDefaultCredentials(ctx, cloudPlatformScope)
 		if err != nil {
 			return nil, err
 		}
-		d.source = source
+		var file struct {
+			QuotaProject string `json:"quota_project_id"`
+		}
+		_ = json.Unmarshal(found.JSON, &file) // A VM's credentials come from no file.
+		d.source, d.quotaProject = found.TokenSource, cmp.Or(os.Getenv("GOOGLE_CLOUD_QUOTA_PROJECT"), file.QuotaProject)
 	}
-	return d.source.Token()
+	token, err := d.source.Token()
+	if err != nil {
+		return nil, err
+	}
+	return token.WithExtra(map[string]any{quotaProjectKey: d.quotaProject}), nil
 }
 
 // newTokenCache holds a token for each identity. Tokens expire by the real
@@ -47,11 +62,11 @@ func newTokenCache() *cache[*oauth2.Token] {
 	return &cache[*oauth2.Token]{now: time.Now, expiry: expiry, entries: map[string]cached[*oauth2.Token]{}}
 }
 
-// authorization returns the Authorization header of a call made as identity,
+// authorization returns the headers of a call made as identity,
 // which is empty for Berth's own.
-func (c *Cloud) authorization(ctx context.Context, identity string) (string, *capacity.Failure) {
+func (c *Cloud) authorization(ctx context.Context, identity string) (http.Header, *capacity.Failure) {
 	if c.own == nil {
-		return "", nil
+		return nil, nil
 	}
 	token, err := c.tokens.get(ctx, identity, func(ctx context.Context) (*oauth2.Token, error) {
 		if identity == "" {
@@ -61,11 +76,15 @@ func (c *Cloud) authorization(ctx context.Context, identity string) (string, *ca
 	})
 	switch {
 	case err == nil:
-		return "Bearer " + token.AccessToken, nil
+		header := http.Header{"Authorization": {"Bearer " + token.AccessToken}}
+		if project, _ := token.Extra(quotaProjectKey).(string); project != "" {
+			header.Set("X-Goog-User-Project", project)
+		}
+		return header, nil
 	case identity == "":
-		return "", failuref(capacity.Throttled, "Berth could not get a token for its own Google credentials: %v", err)
+		return nil, failuref(capacity.Throttled, "Berth could not get a token for its own Google credentials: %v", err)
 	default:
-		return "", failuref(capacity.Throttled, "Berth could not impersonate %s: %v", identity, err)
+		return nil, failuref(capacity.Throttled, "Berth could not impersonate %s: %v", identity, err)
 	}
 }
 

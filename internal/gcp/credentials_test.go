@@ -72,6 +72,20 @@ func TestEachIdentityGetsOneTokenOfItsOwn(t *testing.T) {
 	}
 }
 
+func TestOnlyBerthsOwnCallsNameItsQuotaProject(t *testing.T) {
+	options, _ := tokenServer(t)
+	own := (&oauth2.Token{AccessToken: "own"}).WithExtra(map[string]any{"quota_project_id": "berth-home"})
+	options.Credentials = oauth2.StaticTokenSource(own)
+	cloud := cloudOn(t, options, func(w http.ResponseWriter, r *http.Request) {
+		_, _ = fmt.Fprintf(w, `{"name":"one","state":%q}`, r.Header.Get("X-Goog-User-Project"))
+	})
+	for identity, want := range map[string]string{"": "berth-home", "a@example.com": ""} {
+		if got := must(cloud.Get(t.Context(), as(identity)))(t).State; got != want {
+			t.Errorf("%q named the quota project %q", identity, got)
+		}
+	}
+}
+
 type noToken struct{}
 
 func (noToken) Token() (*oauth2.Token, error) { return nil, errors.New("the key was revoked") }

@@ -64,11 +64,11 @@ func grpcNames[Entry interface{ GetName() string }](ctx context.Context, c *Clou
 	list func(context.Context, *tpuv1.Client) func() (Entry, error),
 ) ([]string, error) {
 	var found []string
-	err := c.perform(ctx, k, func(ctx context.Context, authorization string) *capacity.Failure {
+	err := c.perform(ctx, k, func(ctx context.Context, authorization http.Header) *capacity.Failure {
 		ctx, cancel := context.WithTimeout(ctx, grpcTimeout)
 		defer cancel()
-		if authorization != "" {
-			ctx = metadata.AppendToOutgoingContext(ctx, "authorization", authorization)
+		for name := range authorization {
+			ctx = metadata.AppendToOutgoingContext(ctx, name, authorization.Get(name))
 		}
 		client, err := tpuv1.NewClient(ctx, option.WithGRPCConn(c.tpuConn), silent)
 		if err != nil {
