@@ -92,7 +92,7 @@ func (e *Env) Replica(configure func(*server.Config)) *Env {
 		tb.Fatalf("start the server: %v", err)
 	}
 	replica.URL = replica.Server.URL()
-	replica.HTTP = &http.Client{Transport: &Conforming{TB: tb, Next: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	replica.HTTP = conformingClient(tb)
 	replica.Admin = replica.As(config.AdminToken)
 	tb.Cleanup(func() {
 		replica.Stop()
@@ -197,8 +197,13 @@ func (l *logBuffer) Write(line []byte) (int, error) {
 // of its own, with AdminToken. Only its callers and set-up methods may be used.
 func Attach(tb testing.TB, url string, simulator *sim.Simulator) *Env {
 	e := &Env{Sim: simulator, URL: url, tb: tb}
-	e.HTTP = &http.Client{Transport: &Conforming{TB: tb, Next: &http.Transport{MaxIdleConnsPerHost: 256}}}
+	e.HTTP = conformingClient(tb)
 	e.Admin = e.As(AdminToken)
 	tb.Cleanup(e.HTTP.CloseIdleConnections)
 	return e
+}
+
+func conformingClient(tb testing.TB) *http.Client {
+	// Without the timeout, a body is sent at once even after Expect: 100-continue.
+	return &http.Client{Transport: &Conforming{TB: tb, Next: &http.Transport{MaxIdleConnsPerHost: 256, ExpectContinueTimeout: Patience}}}
 }
