@@ -17,7 +17,7 @@ import (
 // benchConnections holds many calls open, floods the API from one tenant, and
 // then overloads it.
 func benchConnections(ctx context.Context, o options) error {
-	r, err := startRig(ctx, o)
+	r, err := startRig(ctx, o, noRateLimit)
 	if err != nil {
 		return err
 	}
@@ -33,16 +33,16 @@ func benchConnections(ctx context.Context, o options) error {
 	}); err != nil {
 		return err
 	}
+	if err := r.restartServer(ctx); err != nil {
+		return err
+	}
 	if err := r.flood(ctx, tenants[0], tenants[1], live[0]); err != nil {
 		return err
 	}
 	if err := r.holdOpen(ctx, tenants[1:], live[1:]); err != nil {
 		return err
 	}
-	if err := r.server.Stop(); err != nil {
-		return err
-	}
-	if err := r.startServer(ctx, noRateLimit); err != nil {
+	if err := r.restartServer(ctx, noRateLimit); err != nil {
 		return err
 	}
 	return r.overload(ctx, tenants[0])

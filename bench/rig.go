@@ -77,6 +77,13 @@ func (r *rig) startServer(ctx context.Context, env ...string) error {
 	return err
 }
 
+func (r *rig) restartServer(ctx context.Context, env ...string) error {
+	if err := r.server.Stop(); err != nil {
+		return err
+	}
+	return r.startServer(ctx, env...)
+}
+
 var complaint = regexp.MustCompile(`(?m)^.*"level":"(WARN|ERROR)".*$`)
 
 // stop ends every process, and shows the first things that the server complained of.
