@@ -17,6 +17,8 @@ import (
 // headsQuery reads, for each pool, every waiter that goes first and, for each
 // tenant with a queue there, one more than $2 by rank and $3 by age. The
 // recursion steps from tenant to tenant in the index, never along a queue.
+// The lane is hidden from the planner where it reads by rank: without
+// statistics it would take the partial index by age, and sort the whole queue.
 const headsQuery = `
 WITH RECURSIVE lanes AS (
     SELECT p.pool, (SELECT min(q.tenant) FROM queue q WHERE q.pool = p.pool AND q.lane = 'waiting') AS tenant
@@ -27,7 +29,7 @@ WITH RECURSIVE lanes AS (
 )
 SELECT head.waiter::text, head.place FROM lanes l, LATERAL (
     (SELECT waiter, row_number() OVER (ORDER BY rank, queued_at, request_id ROWS UNBOUNDED PRECEDING) AS place FROM queue q
-        WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY rank, queued_at, request_id LIMIT (SELECT $2::int + 1))
+        WHERE q.pool = l.pool AND q.lane = (SELECT 'waiting') AND q.tenant = l.tenant ORDER BY rank, queued_at, request_id LIMIT (SELECT $2::int + 1))
     UNION ALL
     (SELECT waiter, -1 FROM queue q
         WHERE q.pool = l.pool AND q.lane = 'waiting' AND q.tenant = l.tenant ORDER BY queued_at, request_id LIMIT (SELECT $3::int))
