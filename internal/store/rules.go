@@ -65,24 +65,27 @@ func (r *Rules) Identity(tenant, project string) string {
 
 // Rules returns rules of at least that version, from memory if it can.
 func (s *Store) Rules(ctx context.Context, atLeast int64) (*Rules, error) {
+	rules := s.rules.Load()
 	// A load that was under way may be too old; the one after it cannot be.
 	for range 2 {
-		if rules := s.rules.Load(); rules != nil && rules.Version >= atLeast {
-			return rules, nil
+		if rules != nil && rules.Version >= atLeast {
+			break
 		}
-		if _, err, _ := s.flights.Do("rules", func() (any, error) {
+		loaded, err, _ := s.flights.Do("rules", func() (any, error) {
 			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 			defer cancel()
 			rules, err := s.loadRules(ctx, s.rules.Load())
 			if err == nil {
 				s.rules.Store(rules)
 			}
-			return nil, err
-		}); err != nil {
+			return rules, err
+		})
+		if err != nil {
 			return nil, err
 		}
+		rules, _ = loaded.(*Rules)
 	}
-	return s.rules.Load(), nil
+	return rules, nil
 }
 
 // CurrentRules returns the rules as they are now.
