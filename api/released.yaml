@@ -2161,7 +2161,7 @@ components:
         location: {type: string}
         state:
           type: string
-          description: Google's own word, or empty before its first answer.
+          description: Google's own word, or empty while nothing is there.
         health: {type: string}
         operation: {$ref: '#/components/schemas/CloudOperation'}
         resource:
