@@ -119,9 +119,9 @@ func (r *Request) vanished(by Cause, a *Attempt, t Timing) {
 	switch {
 	case due(a.Cloud.SelfDeleteAt, by.At):
 		r.loseAttempt(by, a, ReasonExpired, "Its own time to live removed it.")
-	case a.ReadyAt.IsZero() && (a.Call == nil || a.Call.Expired) && !a.Imported:
+	case a.ReadyAt.IsZero() && (a.Call == nil || a.Call.Expired || !a.SettlesAt.IsZero()) && !a.Imported:
 		// The operation that would say why Google took the resource away again
-		// has expired, or was lost with the answer to the create.
+		// has expired, or is that of a create that went unanswered.
 		r.fail(by, a, &Failure{Class: Internal, Message: "Google removed it before it was ready."}, t)
 	default:
 		r.loseAttempt(by, a, ReasonDeletedOutside, "It was deleted outside Berth.")

@@ -69,6 +69,25 @@ func TestAnUnansweredCreateIsRepeatedWithItsIDAndOutlivedByItsRequest(t *testing
 	}
 }
 
+func TestWhatVanishesAfterAnUnansweredCreateIsTriedAgain(t *testing.T) {
+	for name, repeat := range map[string]*capacity.Operation{
+		"with no repeat":                   nil,
+		"whose repeat ended well":          {Name: "op", Done: true},
+		"whose repeat found its name used": {Name: "op", Done: true, Failure: &capacity.Failure{Class: capacity.Exists}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := admitted()
+			r.Called(at(0), 1, capacity.Create, capacity.Operation{}, &capacity.Failure{Class: capacity.Unanswered}, timing)
+			if repeat != nil {
+				r.Called(at(time.Second), 1, capacity.Create, *repeat, nil, timing)
+			}
+			r.Observed(at(time.Minute), 1, seen(r, capacity.PhaseCreating), timing)
+			r.Observed(at(time.Hour), 1, absent, timing)
+			wantState(t, r, capacity.Queued, capacity.ReasonBehindOthers)
+		})
+	}
+}
+
 func TestOnlyTheAttemptsOwnResourceIsDeleted(t *testing.T) {
 	for name, c := range map[string]struct {
 		marker      capacity.Marker
