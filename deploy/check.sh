@@ -81,14 +81,14 @@ YAML
 check_terraform() {
   needs terraform || return 0
   export CHECKPOINT_DISABLE=1
-  # conda-forge keeps providers beside the program; otherwise Terraform downloads them.
+  # conda-forge keeps providers beside the program. This check never downloads one.
   local module plugins
   plugins=$(dirname "$(command -v terraform)")/../plugins
-  [[ -d $plugins ]] || plugins=
+  [[ -d $plugins ]] || { skipped+=("$check (no providers beside terraform; install conda-forge's terraform-provider-google)"); return 0; }
   terraform fmt -check -diff -recursive deploy/terraform
   cp -R deploy/terraform "$scratch"
   for module in "$scratch"/terraform/*/; do
-    terraform -chdir="$module" init -backend=false ${plugins:+"-plugin-dir=$plugins"} >/dev/null
+    terraform -chdir="$module" init -backend=false -plugin-dir="$plugins" >/dev/null
     terraform -chdir="$module" validate -no-color
   done
 }
