@@ -216,3 +216,16 @@ func TestControlRoutesDoWhatTheMethodsDo(t *testing.T) {
 		equal(t, route+" with a bad body", w.do("POST", "/sim/"+route, body).status/100, 4)
 	}
 }
+
+func TestAColonInAProjectIDIsNoCustomMethod(t *testing.T) {
+	const id = "example.com:lab"
+	w := newWorld(t, sim.Options{})
+	for _, c := range []struct{ method, path, body, field, want string }{
+		{"GET", "/v1/projects/" + id, "", "projectNumber", sim.ProjectNumber(id)},
+		{"GET", "/compute/v1/projects/" + id, "", "name", id},
+		{"GET", "/compute/v1/projects/" + id + "/zones/" + zone, "", "name", zone},
+		{"POST", "/v1/projects/" + id + ":testIamPermissions", `{"permissions": ["tpu.nodes.get"]}`, "permissions.0", "tpu.nodes.get"},
+	} {
+		equal(t, c.method+" "+c.path+" "+c.field, w.do(c.method, c.path, c.body).at(c.field), c.want)
+	}
+}

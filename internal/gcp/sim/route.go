@@ -72,7 +72,7 @@ func (s *Simulator) route(method string, u *url.URL, body []byte) (*call, *Error
 	c := &call{Call: Call{Query: u.Query(), Body: body}}
 	prefix, rest, _ := strings.Cut(u.Path, "/projects/")
 	c.version, c.path = lastSegment(prefix), "projects/"+rest
-	rest, c.Method, _ = cutMethod(rest)
+	rest, c.Method = cutMethod(rest, method == http.MethodPost)
 	parts := append(strings.Split(rest, "/"), "", "", "", "", "", "")
 	c.Project, c.scope = parts[0], parts[1]
 	switch c.scope {
@@ -104,13 +104,14 @@ func (s *Simulator) route(method string, u *url.URL, body []byte) (*call, *Error
 	return c, nil
 }
 
-// cutMethod splits off a custom method. A project id may hold a colon too.
-func cutMethod(path string) (rest, method string, found bool) {
-	i := strings.LastIndexByte(path, ':')
-	if i < 0 || i < strings.LastIndexByte(path, '/') {
-		return path, "", false
+// cutMethod splits a custom method off a path that starts with a project id.
+// The id may hold a colon too, and a project's own methods are all POSTs.
+func cutMethod(path string, post bool) (rest, method string) {
+	colon, slash := strings.LastIndexByte(path, ':'), strings.LastIndexByte(path, '/')
+	if colon <= slash || slash < 0 && !post {
+		return path, ""
 	}
-	return path[:i], path[i+1:], true
+	return path[:colon], path[colon+1:]
 }
 
 // classify finds the kind and the verb, and reports whether the route exists.
