@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -180,11 +181,7 @@ func (s *Simulator) patchCluster(c *call, r *resource) (*operation, *Error) {
 		switch path {
 		case "labels":
 			labels := ensure(body, "labels")
-			for key := range labels {
-				if strings.HasPrefix(key, serverLabels) {
-					delete(labels, key)
-				}
-			}
+			maps.DeleteFunc(labels, func(key string, _ any) bool { return strings.HasPrefix(key, serverLabels) })
 			if err := checkLabels(body, maxUserLabels); err != nil {
 				return nil, err
 			}

@@ -73,9 +73,8 @@ func (s *Simulator) page(c *call, items []item) answer {
 	field := cmp.Or(c.collection, c.scope)
 	switch {
 	case c.API == Compute:
+		out["kind"], out["id"], out["selfLink"] = "compute#"+strings.TrimSuffix(field, "s")+"List", c.path, computeURL+c.path
 		field = "items"
-		noun := cmp.Or(c.collection, c.scope)
-		out["kind"], out["id"], out["selfLink"] = "compute#"+strings.TrimSuffix(noun, "s")+"List", c.path, computeURL+c.path
 	case c.Kind == AutoscalingPolicy:
 		field = "policies"
 	}

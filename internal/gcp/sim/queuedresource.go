@@ -107,15 +107,12 @@ func (s *Simulator) buildQueued(_ *call, r *resource) *Error {
 			ensure(node, field)
 		}
 	}
-	d["name"], d["createTime"] = r.path(), timestamp(r.Created)
 	// Google gives a queued resource no id but its creation time, which must therefore differ between incarnations.
-	if last := s.lastQueued; !r.Created.After(last.Add(time.Microsecond)) {
-		s.lastQueued = last.Add(time.Microsecond)
-		d["createTime"] = timestamp(s.lastQueued)
-	} else {
+	if s.lastQueued = s.lastQueued.Add(time.Microsecond); r.Created.After(s.lastQueued) {
 		s.lastQueued = r.Created
 	}
-	r.Incarnation = str(d, "createTime")
+	r.Incarnation = timestamp(s.lastQueued)
+	d["name"], d["createTime"] = r.path(), r.Incarnation
 	_, afterErr := validAfter(r)
 	_, endErr := runsUntil(r, s.now)
 	var untilErr *Error

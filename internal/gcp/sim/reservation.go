@@ -22,10 +22,12 @@ func reservationKind() *kind {
 		build: (*Simulator).buildReservation,
 		measure: func(_ *Simulator, r *resource, d doc) (c claims) {
 			c.quota(regionOf(r.Location), Reservations, 1)
-			if shape := obj(d, "specificReservation.instanceProperties"); shape != nil {
+			shape := obj(d, "specificReservation.instanceProperties")
+			if shape == nil {
+				shape = r.Shape
+			}
+			if shape != nil {
 				c.machines(r.Location, str(shape, "machineType"), objects(shape, "guestAccelerators"), num(d, "specificReservation.count"))
-			} else if r.Shape != nil {
-				c.machines(r.Location, str(r.Shape, "machineType"), objects(r.Shape, "guestAccelerators"), num(d, "specificReservation.count"))
 			}
 			for _, reserved := range objects(d, "aggregateReservation.reservedResources") {
 				c.stock(r.Location, lastSegment(str(reserved, "accelerator.acceleratorType")), num(reserved, "accelerator.acceleratorCount"))

@@ -160,10 +160,8 @@ func (s *Simulator) unlock() {
 
 // sleep waits in real time, and reports whether the caller is still there.
 func (s *Simulator) sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
 	select {
-	case <-timer.C:
+	case <-time.After(d):
 		return true
 	case <-ctx.Done():
 	case <-s.closed:

@@ -107,14 +107,13 @@ func (s *Simulator) restore(data []byte) error {
 		held := r.Claims
 		r.Claims = claims{}
 		s.claim(r, held)
-		s.schedule(r)
 		if r.Work != nil && r.Work.Op != nil {
 			s.operations.add(r.Work.Op)
 		}
 		if r.Work == nil && r.State == waiting { // Limits on stock are not kept, so it is next in line.
 			r.Work = &work{Due: s.clock(), Then: provisioning}
-			s.schedule(r)
 		}
+		s.schedule(r)
 	}
 	return nil
 }
