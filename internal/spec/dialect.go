@@ -171,6 +171,14 @@ func (r *reading) openRoot(root *tree.Node) {
 	root.Children = members
 }
 
+// unblock takes a value out of a list of one, which is how Terraform writes a block.
+func unblock(n *tree.Node) *tree.Node {
+	if n.Kind == tree.List && len(n.Children) == 1 {
+		return n.Children[0]
+	}
+	return n
+}
+
 // flagObject reads spot: true as spot: {}.
 func flagObject(n *tree.Node) *tree.Node {
 	switch set, ok := n.Bool(); {
@@ -249,10 +257,7 @@ func clockTime(n *tree.Node) *tree.Node {
 
 // overrideProperties lays Terraform's override_properties over properties.
 func overrideProperties(n *tree.Node) *tree.Node {
-	software := n
-	if n.Kind == tree.List && len(n.Children) == 1 {
-		software = n.Children[0]
-	}
+	software := unblock(n)
 	for _, key := range []string{"override_properties", "overrideProperties"} {
 		if overrides := software.Take(key); overrides != nil && overrides.Kind != tree.Null {
 			software.Put("properties", tree.Merge(software.Member("properties"), overrides))

@@ -52,7 +52,7 @@ var (
 	spot     = purchase{tier: capacity.Spot}
 )
 
-// add counts a unit, such as one VM, a number of times. Errors are about blame.
+// add counts a unit, such as one VM, a number of times. An error names the field blame.
 func (m *measuring) add(blame place, times int64, unit capacity.Footprint, as purchase) error {
 	for _, line := range unit {
 		if times < 0 || times > maxAmount || line.Amount < 0 || line.Amount > maxAmount ||

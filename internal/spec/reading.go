@@ -93,10 +93,7 @@ func (r *reading) require(parent place, path, remedy string) bool {
 
 // object rewrites n as the message, in Google's spelling.
 func (r *reading) object(n *tree.Node, m *message, path string) *tree.Node {
-	if n.Kind == tree.List && len(n.Children) == 1 {
-		n = n.Children[0] // Terraform writes a block as a list of one.
-	}
-	if n.Kind != tree.Object {
+	if n = unblock(n); n.Kind != tree.Object {
 		r.fail(path, "%s", n.Mismatch("an object"))
 		return nil
 	}

@@ -84,9 +84,7 @@ func readTime(n *tree.Node) (time.Time, bool) {
 
 // secondsAndNanos reads a protobuf Duration or Timestamp that is written as a message.
 func secondsAndNanos(n *tree.Node) (seconds, nanos int64, ok bool) {
-	if n.Kind == tree.List && len(n.Children) == 1 {
-		n = n.Children[0]
-	}
+	n = unblock(n)
 	for _, member := range n.Children {
 		value, whole := member.Int()
 		switch key := fold(member.Key); {
