@@ -124,6 +124,20 @@ func (b *Book) Hourly(f capacity.Footprint, project, location string, at time.Ti
 	return usd, known
 }
 
+// Dearest is what the option costs for an hour in the dearest of its places.
+// It is nil when a line has no price in one of them.
+func (b *Book) Dearest(option capacity.Option, project string, at time.Time) *decimal.Decimal {
+	var dearest decimal.Decimal
+	for _, place := range option.Places {
+		hourly, known := b.Hourly(option.Footprint, project, place, at)
+		if !known {
+			return nil
+		}
+		dearest = decimal.Max(dearest, hourly)
+	}
+	return &dearest
+}
+
 // Unpriced returns the lines of the footprint that have no price in that place.
 func (b *Book) Unpriced(f capacity.Footprint, project, location string, at time.Time) capacity.Footprint {
 	var missing capacity.Footprint

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -51,19 +52,17 @@ var focusColumns = []column{
 // WriteCSV writes the rows under the column names of FOCUS, the FinOps Open Cost
 // and Usage Specification. No cell is one that a spreadsheet would run as a formula.
 func (r *Report) WriteCSV(w io.Writer) error {
-	var labels []column
+	columns := slices.Clone(focusColumns)
 	for _, d := range r.GroupBy {
 		if key, ok := d.label(); ok {
-			labels = append(labels, column{"x_Label_" + key, func(r *Row) string { return r.Labels[key] }})
+			columns = append(columns, column{"x_Label_" + key, func(r *Row) string { return r.Labels[key] }})
 		}
 	}
 	table := make([][]string, 1+len(r.Rows))
-	for _, columns := range [][]column{focusColumns, labels} {
-		for _, c := range columns {
-			table[0] = append(table[0], defuse(c.name))
-			for i := range r.Rows {
-				table[1+i] = append(table[1+i], defuse(c.value(&r.Rows[i])))
-			}
+	for _, c := range columns {
+		table[0] = append(table[0], defuse(c.name))
+		for i := range r.Rows {
+			table[1+i] = append(table[1+i], defuse(c.value(&r.Rows[i])))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(table)

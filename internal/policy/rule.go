@@ -37,7 +37,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 	}
 	options := []cel.EnvOption{
 		cel.CustomTypeAdapter(registry),
-		cel.CustomTypeProvider(registry),
+		cel.CustomTypeProvider(provider{registry}),
 		cel.OptionalTypes(),
 		ext.Strings(),
 		ext.Sets(),
@@ -45,7 +45,6 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.ParserExpressionSizeLimit(maxLength),
 		cel.ParserRecursionLimit(maxNesting),
 		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals(), cel.ValidateRegexLiterals()),
-		cel.CustomTypeProvider(provider{registry}),
 	}
 	for name, shape := range variables {
 		options = append(options, cel.Variable(name, shape.celType))

@@ -159,7 +159,7 @@ func (n *Node) appendJSON(out []byte) []byte {
 func appendQuoted(out []byte, text string) []byte {
 	for i := range len(text) {
 		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
-			quoted, _ := json.Marshal(text) //nolint:errchkjson // A string always marshals.
+			quoted, _ := json.Marshal(text) // A string always marshals.
 			return append(out, quoted...)
 		}
 	}
