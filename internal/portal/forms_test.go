@@ -54,6 +54,28 @@ func TestSavingAnUntouchedFormChangesNothingAndAStaleOneIsRefused(t *testing.T) 
 	}
 }
 
+func TestEditingARequestDoesNotReadItsTemplateAgain(t *testing.T) {
+	env, ada := startVision(t, nil)
+	env.Admin.Put("/v1/templates/small", `{"request": `+node+`}`).Want(http.StatusCreated)
+	const path = "/tenants/vision/requests/train"
+	ada.Put("/v1"+path, `{"template": "small"}`).Want(http.StatusCreated)
+	v := signedIn(t, env, ada.Token)
+	edit := func(justification string) {
+		t.Helper()
+		form := v.get("/ui" + path + "/edit").want(http.StatusOK).fields()
+		form.Set("yaml", regexp.MustCompile(`(?m)^justification:.*$`).ReplaceAllString(form.Get("yaml"), "")+"\njustification: "+justification)
+		v.post("/ui"+path, form).want(http.StatusSeeOther)
+		if r := servertest.As[wire.Request](ada.Get("/v1" + path)); r.Justification != justification || r.Template != "small" || len(r.Labels) > 0 {
+			t.Errorf("%s: the justification is %q, the template %q and the labels %v", justification, r.Justification, r.Template, r.Labels)
+		}
+	}
+	ada.Get("/v1" + path + "?wait=60s&until=ACTIVE").Want(http.StatusOK)
+	env.Admin.Put("/v1/templates/small", `{"request": {"labels": {"added": "later"}}}`).Want(http.StatusOK)
+	edit("after a change")
+	env.Admin.Delete("/v1/templates/small").Want(http.StatusNoContent)
+	edit("after a deletion")
+}
+
 func TestAFormForSomethingNewNeverReplacesWhatHasItsName(t *testing.T) {
 	env := servertest.Start(t, servertest.Options{})
 	v := signedIn(t, env, servertest.AdminToken)
