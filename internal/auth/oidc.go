@@ -65,10 +65,10 @@ func (o *OIDC) providerDown(ctx context.Context, err error) error {
 	return errProviderDown
 }
 
-// Discover reads the provider's description unless it has done so before. Its error is UNAVAILABLE.
-func (o *OIDC) Discover(ctx context.Context) error {
-	if o.provider.Load() != nil {
-		return nil
+// discover reads the provider's description unless it has done so before. Its error is UNAVAILABLE.
+func (o *OIDC) discover(ctx context.Context) (*oidc.Provider, error) {
+	if provider := o.provider.Load(); provider != nil {
+		return provider, nil
 	}
 	_, err, _ := o.discovery.Do("", func() (any, error) {
 		provider, err := oidc.NewProvider(oidc.ClientContext(context.WithoutCancel(ctx), o.client), o.options.Issuer)
@@ -78,7 +78,7 @@ func (o *OIDC) Discover(ctx context.Context) error {
 		o.provider.Store(provider)
 		return provider, nil
 	})
-	return err
+	return o.provider.Load(), err
 }
 
 // Verify returns the person behind a bearer ID token. It is for Options.Verify.
@@ -95,11 +95,12 @@ func (o *OIDC) Verify(ctx context.Context, token string) (Identity, error) {
 }
 
 func (o *OIDC) verify(ctx context.Context, raw string, audiences []string) (*oidc.IDToken, error) {
-	if err := o.Discover(ctx); err != nil {
+	provider, err := o.discover(ctx)
+	if err != nil {
 		return nil, err
 	}
 	// The library compares with one audience only.
-	token, err := o.provider.Load().Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, raw)
+	token, err := provider.Verifier(&oidc.Config{SkipClientIDCheck: true}).Verify(ctx, raw)
 	_, expired := errors.AsType[*oidc.TokenExpiredError](err)
 	switch {
 	case expired:
@@ -115,8 +116,7 @@ func (o *OIDC) verify(ctx context.Context, raw string, audiences []string) (*oid
 	return token, nil
 }
 
-func (o *OIDC) flow() *oauth2.Config {
-	provider := o.provider.Load()
+func (o *OIDC) flow(provider *oidc.Provider) *oauth2.Config {
 	scopes := []string{oidc.ScopeOpenID, "email", "profile"}
 	// Some providers give groups only for this scope, and Google refuses it.
 	var described struct {
@@ -132,21 +132,23 @@ func (o *OIDC) flow() *oauth2.Config {
 }
 
 // AuthCodeURL returns where to send a browser to sign in, with the S256
-// challenge of the verifier. It is empty when Discover fails.
-func (o *OIDC) AuthCodeURL(state, nonce, verifier string) string {
-	if o.Discover(context.Background()) != nil {
-		return ""
+// challenge of the verifier.
+func (o *OIDC) AuthCodeURL(ctx context.Context, state, nonce, verifier string) (string, error) {
+	provider, err := o.discover(ctx)
+	if err != nil {
+		return "", err
 	}
-	return o.flow().AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier))
+	return o.flow(provider).AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil
 }
 
 // Exchange returns the person who signed in, given the code that the browser
 // brought back and the verifier and nonce that AuthCodeURL was given.
 func (o *OIDC) Exchange(ctx context.Context, code, verifier, nonce string) (Identity, error) {
-	if err := o.Discover(ctx); err != nil {
+	provider, err := o.discover(ctx)
+	if err != nil {
 		return Identity{}, err
 	}
-	answer, err := o.flow().Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(verifier))
+	answer, err := o.flow(provider).Exchange(oidc.ClientContext(ctx, o.client), code, oauth2.VerifierOption(verifier))
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && refusal.Response.StatusCode < http.StatusInternalServerError {
 		return Identity{}, capacity.Errorf(capacity.Unauthenticated, "The identity provider refused the sign-in (%.50s); sign in again.", cmp.Or(refusal.ErrorCode, refusal.Response.Status))
 	}

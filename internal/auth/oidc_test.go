@@ -84,11 +84,11 @@ func TestAProviderThatIsDownIsNotBlamedOnTheToken(t *testing.T) {
 	}
 	provider.Down.Store(true)
 	want("before discovery", capacity.Unavailable)
-	if to := o.AuthCodeURL("state", "nonce", "verifier"); to != "" {
-		t.Errorf("a browser would be sent to %s", to)
+	if to, err := o.AuthCodeURL(t.Context(), "state", "nonce", "verifier"); capacity.CodeOf(err) != capacity.Unavailable {
+		t.Errorf("a browser would be sent to %q: %v", to, err)
 	}
 	provider.Down.Store(false)
-	if err := o.Discover(t.Context()); err != nil {
+	if _, err := o.AuthCodeURL(t.Context(), "state", "nonce", "verifier"); err != nil {
 		t.Fatal(err)
 	}
 	provider.Down.Store(true)
@@ -108,7 +108,11 @@ func TestACodeWorksOnceAndOnlyForItsOwnSignIn(t *testing.T) {
 	provider := oidctest.Start(t, ada)
 	o, verifier := relyOn(provider, auth.OIDCOptions{}), oauth2.GenerateVerifier()
 	newCode := func() string {
-		back := provider.SignIn(o.AuthCodeURL("state", "nonce", verifier), ada.Email)
+		to, err := o.AuthCodeURL(t.Context(), "state", "nonce", verifier)
+		if err != nil {
+			t.Fatal(err)
+		}
+		back := provider.SignIn(to, ada.Email)
 		if back.Path != "/ui/callback" || back.Query().Get("state") != "state" {
 			t.Fatalf("sent back to %s", back)
 		}

@@ -23,13 +23,14 @@ func (v *visit) leaveForProvider() error {
 	if v.OIDC == nil {
 		return v.noSuchPage()
 	}
-	if err := v.OIDC.Discover(v.ctx); err != nil {
+	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
+	to, err := v.OIDC.AuthCodeURL(v.ctx, state, nonce, verifier)
+	if err != nil {
 		return err
 	}
-	state, nonce, verifier := rand.Text(), rand.Text(), oauth2.GenerateVerifier()
 	flow := url.Values{"state": {state}, "nonce": {nonce}, "verifier": {verifier}, "next": {ownPage(v.text("next"))}}
 	v.setCookie(flowCookie, flow.Encode(), flowLife)
-	return v.redirect(v.OIDC.AuthCodeURL(state, nonce, verifier))
+	return v.redirect(to)
 }
 
 func (v *visit) returnFromProvider() error {
