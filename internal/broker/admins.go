@@ -12,7 +12,7 @@ import (
 	"github.com/berth/berth/internal/wire"
 )
 
-// Admins lists the subjects that were made admins, which the bootstrap token's is not.
+// Admins lists the subjects that were made admins. The bootstrap token's is not among them.
 func (b *Broker) Admins(ctx context.Context, c *auth.Caller, page Page) (list wire.AdminList, err error) {
 	if err := requireAdmin(c); err != nil {
 		return list, err

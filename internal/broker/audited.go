@@ -38,7 +38,7 @@ func etagOf[T any](form T) string {
 }
 
 // checkVersion compares an If-Match header with the current form, which is nil
-// when there is none. A proxy may have made the tag weak, or a shell taken its quotes.
+// when there is none.
 func checkVersion[T any](ifMatch string, current *T) error {
 	if ifMatch == "" {
 		return nil
@@ -46,13 +46,21 @@ func checkVersion[T any](ifMatch string, current *T) error {
 	if current == nil {
 		return capacity.Errorf(capacity.PreconditionFailed, "It does not exist; leave out If-Match to create it.")
 	}
-	version := strings.Trim(etagOf(current), `"`)
-	for tag := range strings.SplitSeq(ifMatch, ",") {
-		if tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`); tag == "*" || tag == version {
-			return nil
-		}
+	if matchesETag(ifMatch, etagOf(current)) {
+		return nil
 	}
 	return capacity.Errorf(capacity.PreconditionFailed, "It has changed since you read it; read it again and use the new ETag.")
+}
+
+// matchesETag reports whether an If-Match header lists the ETag. A proxy may
+// have made the tag weak, or a shell taken its quotes.
+func matchesETag(ifMatch, etag string) bool {
+	for tag := range strings.SplitSeq(ifMatch, ",") {
+		if tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`); tag == "*" || tag == strings.Trim(etag, `"`) {
+			return true
+		}
+	}
+	return false
 }
 
 // object names something that admins or owners keep. Its tenant is the one in
@@ -84,8 +92,8 @@ type audited struct {
 // errRolledBack ends a transaction that has succeeded and must write nothing.
 var errRolledBack = errors.New("rolled back")
 
-// editAccess runs a change to members, templates, tokens or admins, which
-// admission does not depend on. The tenant is empty for the platform's.
+// editAccess runs a change to members, templates, tokens, webhooks or admins,
+// which admission does not depend on. The tenant is empty for the platform's.
 func (b *Broker) editAccess(ctx context.Context, c *auth.Caller, tenant string, fn func(*audited) error) error {
 	return b.store.Do(ctx, c.RulesVersion, func(tx *store.Tx) error {
 		if tenant != "" && tx.Rules.Tenants[tenant] == nil {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/shopspring/decimal"
@@ -35,6 +36,12 @@ type mistakes []capacity.FieldError
 func (m *mistakes) add(field, format string, args ...any) {
 	if len(*m) < tree.MaxErrors {
 		*m = append(*m, capacity.FieldError{Field: field, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+func (m *mistakes) when(wrong bool, field, message string) {
+	if wrong {
+		m.add(field, "%s", message)
 	}
 }
 
@@ -86,6 +93,13 @@ func (m *mistakes) count(field string, n int) {
 	}
 }
 
+func (m *mistakes) list(field string, items []string, check func(field, item string)) {
+	m.count(field, len(items))
+	for i, item := range items {
+		check(tree.Index(field, i), item)
+	}
+}
+
 func (m *mistakes) text(field, text string) {
 	if len(text) > maxSettingText {
 		m.add(field, "has %d bytes; keep to %d", len(text), maxSettingText)
@@ -112,6 +126,21 @@ func (m *mistakes) period(field, text string) time.Duration {
 		m.add(field, "is zero; write a longer time, or leave it out for the default")
 	}
 	return d
+}
+
+// moment reads a time or a date from a query, in which a plus that was not
+// escaped has become a space.
+func (m *mistakes) moment(field, text string, fallback time.Time) time.Time {
+	if text == "" {
+		return fallback
+	}
+	for _, layout := range []string{time.RFC3339, time.DateOnly} {
+		if t, err := time.Parse(layout, strings.Replace(text, " ", "+", 1)); err == nil && t.Year() >= 1970 && t.Year() <= 2200 {
+			return t.UTC().Truncate(time.Microsecond)
+		}
+	}
+	m.add(field, "%.100q is not a time from 1970 to 2200; write a date such as 2027-01-31, or a time such as 2027-01-31T09:00:00Z", text)
+	return fallback
 }
 
 func (m *mistakes) dollars(field string, number *json.Number) *decimal.Decimal {

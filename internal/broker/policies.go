@@ -47,7 +47,7 @@ func (b *Broker) Policies(ctx context.Context, c *auth.Caller, tenant string, pa
 	if err != nil {
 		return list, err
 	}
-	list.Items, list.NextPageToken, err = pageOf(policyForms(rules, tenant), page, func(p wire.Policy) string { return p.Name })
+	list.Items, list.NextPageToken, err = pageOf(each(rules.Policies[tenant], policyForm), page, func(p wire.Policy) string { return p.Name })
 	return list, err
 }
 
@@ -165,10 +165,6 @@ func storedPolicy(rules *store.Rules, tenant, name string) *wire.Policy {
 		return nil
 	}
 	return new(policyForm(rules.Policies[tenant][i]))
-}
-
-func policyForms(rules *store.Rules, tenant string) []wire.Policy {
-	return each(rules.Policies[tenant], policyForm)
 }
 
 func policyForm(p *policy.Rule) wire.Policy {

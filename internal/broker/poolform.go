@@ -58,13 +58,6 @@ func readPool(name string, in wire.PoolInput) (*capacity.Pool, error) {
 	return pool, m.err()
 }
 
-func (m *mistakes) list(field string, items []string, check func(field, item string)) {
-	m.count(field, len(items))
-	for i, item := range items {
-		check(tree.Index(field, i), item)
-	}
-}
-
 // Google's names are in lower case, so any other glob could match nothing.
 var globForm = regexp.MustCompile(`^[a-z0-9/._*?^\[\]-]{1,200}$`)
 

@@ -81,10 +81,7 @@ func projectOf(tenant *capacity.Tenant, id string) (capacity.Project, error) {
 	if ok {
 		return project, nil
 	}
-	ids := make([]string, len(tenant.Projects))
-	for i, p := range tenant.Projects {
-		ids[i] = p.ID
-	}
+	ids := each(tenant.Projects, func(p capacity.Project) string { return p.ID })
 	return project, capacity.Invalidf("project", "%.80q is not a project of tenant %s; use %s", id, tenant.Name, strings.Join(ids, " or "))
 }
 

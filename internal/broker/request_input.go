@@ -100,12 +100,6 @@ func inputOf(r *capacity.Request, ask *capacity.Ask) *wire.RequestInput {
 	return in
 }
 
-func (m *mistakes) when(wrong bool, field, message string) {
-	if wrong {
-		m.add(field, "%s", message)
-	}
-}
-
 func (m *mistakes) instant(field string, t *time.Time) time.Time {
 	if t == nil {
 		return time.Time{}

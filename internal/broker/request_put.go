@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
@@ -65,11 +64,8 @@ func checkRevision(ifMatch string, r *capacity.Request) error {
 	if r == nil {
 		return capacity.Errorf(capacity.PreconditionFailed, "There is no unfinished request of that name; drop If-Match to create it.")
 	}
-	for tag := range strings.SplitSeq(ifMatch, ",") {
-		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
-		if tag == "*" || tag == strconv.Itoa(r.Revision) || `"`+tag+`"` == RequestETag(r.ID, r.Revision) {
-			return nil
-		}
+	if matchesETag(ifMatch, RequestETag(r.ID, r.Revision)) || matchesETag(ifMatch, strconv.Itoa(r.Revision)) {
+		return nil
 	}
 	return capacity.Errorf(capacity.PreconditionFailed, "%s has changed and is at revision %d; read it again, and send its ETag.", r.Name, r.Revision)
 }

@@ -134,9 +134,8 @@ func (a *audited) revoke(token store.Token) {
 func tokenObject(t store.Token) object { return object{"token", t.Tenant, t.Subject} }
 
 func tokenForm(t store.Token) wire.Token {
-	form := wire.Token{ID: t.ID, Subject: t.Subject, Description: t.Description, CreatedBy: t.CreatedBy, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt}
-	if !t.LastUsedAt.IsZero() {
-		form.LastUsedAt = &t.LastUsedAt
+	return wire.Token{
+		ID: t.ID, Subject: t.Subject, Description: t.Description,
+		CreatedBy: t.CreatedBy, CreatedAt: t.CreatedAt, ExpiresAt: t.ExpiresAt, LastUsedAt: timeIfSet(t.LastUsedAt),
 	}
-	return form
 }

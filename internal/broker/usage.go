@@ -3,7 +3,6 @@ package broker
 import (
 	"context"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/berth/berth/internal/auth"
@@ -73,21 +72,6 @@ func readUsageQuery(params wire.GetUsageParams, now time.Time) (q billing.Query,
 		return q, err
 	}
 	return q, q.Check()
-}
-
-// moment reads a time or a date from a query, in which a plus that was not
-// escaped has become a space.
-func (m *mistakes) moment(field, text string, fallback time.Time) time.Time {
-	if text == "" {
-		return fallback
-	}
-	for _, layout := range []string{time.RFC3339, time.DateOnly} {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "+", 1)); err == nil && t.Year() >= 1970 && t.Year() <= 2200 {
-			return t.UTC().Truncate(time.Microsecond)
-		}
-	}
-	m.add(field, "%.100q is not a time from 1970 to 2200; write a date such as 2027-01-31, or a time such as 2027-01-31T09:00:00Z", text)
-	return fallback
 }
 
 func earlier(a, b time.Time) time.Time {
