@@ -73,6 +73,15 @@ func parsed[T any](f *form, name, wanted string, parse func(string) (T, error)) 
 
 func (f *form) mistaken() error { return capacity.InvalidFields(f.mistakes) }
 
+// taken keeps a form for something new, which has no ETag, from replacing what
+// has its name. It takes the error of reading that name.
+func (f *form) taken(reading error) error {
+	if reading == nil && !f.checked("etag") {
+		return capacity.Invalidf("name", "is taken; choose another, or edit the one that has it")
+	}
+	return f.mistaken()
+}
+
 // rows returns the prefixes, such as "shares[0].", of the rows of a table whose key is filled in.
 func (f *form) rows(table, key string) (prefixes []string) {
 	for i := 0; ; i++ {

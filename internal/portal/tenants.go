@@ -85,15 +85,6 @@ func (v *visit) tenant() error {
 	})
 }
 
-// taken keeps a form for something new, which has no ETag, from replacing what
-// has its name. It takes the error of reading that name.
-func (v *visit) taken(reading error) error {
-	if reading == nil && !v.checked("etag") {
-		return capacity.Invalidf("name", "is taken; choose another, or edit the one that has it")
-	}
-	return v.mistaken()
-}
-
 func (v *visit) saveTenant() error {
 	name, etag := v.text("name"), v.text("etag")
 	if v.checked("delete") {
