@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/berth/berth/client"
 )
@@ -178,7 +177,5 @@ func describeDryRun(t *table, r client.Request) {
 
 // pairs gives a map's entries in the order of their keys.
 func pairs(entries map[string]string, separator string) []string {
-	return each(slices.Sorted(maps.Keys(entries)), func(key string) string {
-		return strings.Join([]string{key, entries[key]}, separator)
-	})
+	return each(slices.Sorted(maps.Keys(entries)), func(key string) string { return key + separator + entries[key] })
 }

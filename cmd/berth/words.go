@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"math/big"
@@ -69,13 +70,7 @@ func footprintText(footprint []client.FootprintLine) string {
 }
 
 func changeText(change client.FieldChange) string {
-	shown := func(value string) string {
-		if value == "" {
-			return "(none)"
-		}
-		return value
-	}
-	return change.Field + ": " + shown(change.From) + " -> " + shown(change.To)
+	return change.Field + ": " + cmp.Or(change.From, "(none)") + " -> " + cmp.Or(change.To, "(none)")
 }
 
 func stateText[S ~string](state S, reason string) string {

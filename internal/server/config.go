@@ -110,8 +110,7 @@ func (c *Config) check() error {
 	need(c.MaxCalls > 0, "max-calls", "must be above zero, such as 1024")
 	c.checkSignIn(need)
 	for _, origin := range c.CORSOrigins {
-		u := webURL(origin)
-		need(origin == "*" || u != nil && strings.EqualFold(origin, u.Scheme+"://"+u.Host), "cors-origins", "has %q; write origins with no path, such as https://portal.example.com", origin)
+		need(origin == "*" || isOrigin(origin), "cors-origins", "has %q; write origins with no path, such as https://portal.example.com", origin)
 	}
 	return errors.Join(wrong...)
 }
@@ -119,6 +118,11 @@ func (c *Config) check() error {
 func isAddress(address string) bool {
 	_, port, err := net.SplitHostPort(address)
 	return err == nil && port != ""
+}
+
+func isOrigin(text string) bool {
+	u := webURL(text)
+	return u != nil && strings.EqualFold(text, u.Scheme+"://"+u.Host)
 }
 
 func webURL(text string) *url.URL {

@@ -86,13 +86,10 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), gauges.New(s.store, s.log))
-	credentials, provider := config.credentials(s.log)
 	s.registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{
 		Name: "berth_store_commits_total", Help: "Transactions committed for callers and steps.",
 	}, func() float64 { return float64(s.store.Commits()) }))
-	if config.OIDCClientID == "" {
-		provider = nil // It is for bearer tokens alone.
-	}
+	credentials, provider := config.credentials(s.log)
 	calls, authenticator := broker.New(s.store, s.cloud, s.log), auth.New(s.store, credentials)
 	s.api = api.New(calls, authenticator, api.Options{
 		Log: s.log, Registerer: s.registry, RateLimit: config.RateLimit, CORSOrigins: config.CORSOrigins,

@@ -27,9 +27,7 @@ func (s *SignIn) tidy() {
 }
 
 func (c *Config) checkSignIn(need func(ok bool, flag, format string, args ...any)) {
-	public := webURL(c.PublicURL)
-	need(c.PublicURL == "" || public != nil && strings.EqualFold(c.PublicURL, public.Scheme+"://"+public.Host),
-		"public-url", "is not an address with no path; write one such as https://berth.example.com")
+	need(c.PublicURL == "" || isOrigin(c.PublicURL), "public-url", "is not an address with no path; write one such as https://berth.example.com")
 	if c.OIDCIssuer == "" {
 		need(c.OIDCClientID == "" && len(c.OIDCAudiences)+len(c.OIDCDomains) == 0, "oidc-issuer", "is not set, though other OIDC settings are; write one such as https://accounts.google.com")
 		return
@@ -48,8 +46,8 @@ func isLoopback(host string) bool {
 	return host == "localhost" || address.IsLoopback()
 }
 
-// credentials returns what the replica takes beside stored tokens, and its
-// identity provider, which is nil if there is none.
+// credentials returns what the replica takes beside stored tokens, and the
+// provider for the portal's sign-in, which is nil unless it has a client there.
 func (c *Config) credentials(log *slog.Logger) (auth.Options, *auth.OIDC) {
 	if c.OIDCIssuer == "" {
 		return auth.Options{AdminToken: c.AdminToken}, nil
@@ -58,5 +56,9 @@ func (c *Config) credentials(log *slog.Logger) (auth.Options, *auth.OIDC) {
 		Issuer: c.OIDCIssuer, ClientID: c.OIDCClientID, ClientSecret: c.OIDCClientSecret, RedirectURL: c.PublicURL + "/ui/callback",
 		Audiences: c.OIDCAudiences, GroupsClaim: c.OIDCGroupsClaim, Domains: c.OIDCDomains, Log: log,
 	})
-	return auth.Options{AdminToken: c.AdminToken, Verify: provider.Verify}, provider
+	options := auth.Options{AdminToken: c.AdminToken, Verify: provider.Verify}
+	if c.OIDCClientID == "" {
+		return options, nil
+	}
+	return options, provider
 }
