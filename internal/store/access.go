@@ -61,7 +61,7 @@ func grantsOf(rulesVersion int64, admin bool, doc []byte) (Grants, error) {
 // It keeps out edits of the rules, so the tenants in tx.Rules go on existing.
 func (tx *Tx) LockAccess(tenant string) {
 	tx.LockTenant(tenant)
-	tx.fenceRules()
+	fenceRules(tx.ctx, tx.q, tx.Rules.Version)
 }
 
 // Member returns a subject's membership, or nil.

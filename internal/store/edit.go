@@ -27,6 +27,7 @@ func (s *Store) EditRules(ctx context.Context, fn func(RulesTx) error) error {
 			return err
 		}
 		tx.writeRequests()
+		tx.changes.sendRequests(ctx, tx.q)
 		queued(tx.q.RaiseRulesVersion(ctx))
 		after, err := tx.loadRules(ctx, tx.Rules)
 		if err != nil {
@@ -70,10 +71,11 @@ func (tx *Tx) rematch(ctx context.Context, before, after *Rules) error {
 			if repriced {
 				rec.CutSpans(tx.Now)
 				_, spans := rec.Drain()
-				tx.writeCharges(tx.price(rec.Request, spans, before.Book))
+				tx.charge(rec.Request, spans, before.Book)
 			}
 			tx.write(rec)
 		}
+		tx.changes.sendRequests(ctx, tx.q)
 		page.Before = ids[len(ids)-1]
 	}
 	return nil

@@ -20,20 +20,21 @@ import (
 
 const maxMessage = 4000
 
-func (tx *Tx) writeEvents() {
-	if len(tx.events) == 0 {
+func insertEvents(ctx context.Context, q *db.Queries, events []capacity.Event) {
+	if len(events) == 0 {
 		return
 	}
-	queued(tx.q.LockShared(tx.ctx, lockFeed))
-	for _, e := range tx.events {
+	var p db.InsertEventsParams
+	for _, e := range events {
 		// The message may be Google's, and PostgreSQL's text takes no NUL.
 		message := strings.ToValidUTF8(strings.ReplaceAll(e.Message[:min(len(e.Message), maxMessage)], "\x00", ""), "")
-		queued(tx.q.InsertEvent(tx.ctx, db.InsertEventParams{
-			At: e.Time, Type: string(e.Type), Actor: e.Actor, Tenant: e.Tenant, RequestID: e.RequestID,
-			RequestName: e.RequestName, State: string(e.State), Reason: string(e.Reason), Message: message, Subject: e.Subject,
-		}))
+		p.At, p.Types, p.Actors = append(p.At, e.Time), append(p.Types, string(e.Type)), append(p.Actors, e.Actor)
+		p.Tenants, p.RequestIds, p.RequestNames = append(p.Tenants, e.Tenant), append(p.RequestIds, e.RequestID), append(p.RequestNames, e.RequestName)
+		p.States, p.Reasons = append(p.States, string(e.State)), append(p.Reasons, string(e.Reason))
+		p.Messages, p.Subjects = append(p.Messages, message), append(p.Subjects, e.Subject)
 	}
-	tx.hints |= Events
+	queued(q.LockShared(ctx, lockFeed))
+	queued(q.InsertEvents(ctx, p))
 }
 
 // LastEvent returns an id up to which the feed is complete, and which covers

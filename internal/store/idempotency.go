@@ -29,8 +29,8 @@ func (tx *Tx) Recall(ctx context.Context, key IdempotencyKey) (digest []byte, an
 // Remember has the commit keep the answer. If another call with the key commits
 // first, this transaction runs again and can Recall that one's.
 func (tx *Tx) Remember(key IdempotencyKey, digest []byte, answer json.RawMessage) {
-	queued(tx.q.RememberAnswer(tx.ctx, db.RememberAnswerParams{
+	tx.changes.answers = append(tx.changes.answers, db.RememberAnswerParams{
 		Subject: key.Subject, Tenant: key.Tenant, Key: key.Key, Digest: digest, Answer: answer,
 		Now: tx.Now, Since: tx.Now.Add(-IdempotencyWindow),
-	}))
+	})
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -135,26 +136,21 @@ func (s *Store) commitLease(ctx context.Context, l *Lease, next func(*capacity.R
 
 func (s *Store) tryLease(ctx context.Context, l *Lease, next func(*capacity.Request) time.Time) error {
 	tx := s.begin(ctx, l.Rules)
-	tx.fenceRules()
-	if !tx.write(l.record) {
-		tx = s.begin(ctx, l.Rules)
-		if next == nil {
-			return nil
-		}
+	if tx.write(l.record) {
+		tx.changes.rules = l.Rules.Version
+	} else if tx = s.begin(ctx, l.Rules); next == nil {
+		return nil
 	}
-	switch {
-	case next == nil:
-		queued(tx.q.FenceLease(ctx, l.id, l.epoch))
-	case l.State.Final():
-		queued(tx.q.FenceLease(ctx, l.id, l.epoch))
-		queued(tx.q.DeleteStep(ctx, l.id))
-	default:
-		dueAt := next(l.Request)
-		if dueAt.IsZero() {
-			dueAt = never
+	id, epoch := l.id, l.epoch
+	if next == nil || l.State.Final() {
+		tx.changes.update(id, func(ctx context.Context, q *db.Queries) error { return q.FenceLease(ctx, id, epoch) })
+		if next != nil {
+			tx.changes.deleteStep(id)
 		}
-		queued(tx.q.EndLease(ctx, db.EndLeaseParams{RequestID: l.id, Epoch: l.epoch, Wakes: l.wakes, DueAt: dueAt}))
+		return tx.commit()
 	}
+	end := db.EndLeaseParams{RequestID: id, Epoch: epoch, Wakes: l.wakes, DueAt: cmp.Or(next(l.Request), never)}
+	tx.changes.update(id, func(ctx context.Context, q *db.Queries) error { return q.EndLease(ctx, end) })
 	return tx.commit()
 }
 

@@ -19,6 +19,9 @@ type pipeline struct {
 	queued pgx.Batch
 }
 
+// idle reports whether the transaction has yet to begin, and has nothing queued.
+func (p *pipeline) idle() bool { return p.conn == nil && p.queued.Len() == 0 }
+
 func (p *pipeline) Exec(_ context.Context, sql string, args ...any) (pgconn.CommandTag, error) {
 	p.queued.Queue(sql, args...)
 	return pgconn.CommandTag{}, nil

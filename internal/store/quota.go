@@ -3,8 +3,10 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
@@ -49,34 +51,53 @@ func (tx *Tx) writeWaiter(before, after *capacity.Waiter) {
 		if after != nil && bytes.Equal(encode(before), doc) {
 			return
 		}
-		queued(tx.q.DeleteWaiter(tx.ctx, before.ID))
+		tx.changes.dequeued = append(tx.changes.dequeued, before.ID)
 		tx.wake(PoolsOf(before)...)
 	}
 	if after == nil {
 		return
 	}
 	for _, pool := range PoolsOf(after) {
-		queued(tx.q.InsertWaiter(tx.ctx, db.InsertWaiterParams{
-			RequestID: after.ID, Pool: pool, Lane: laneOf(after), Tenant: after.Tenant,
-			Rank: -int64(after.Priority), QueuedAt: after.QueuedAt, Waiter: doc,
-		}))
+		tx.changes.waiters = append(tx.changes.waiters, queueRow{after, pool, doc})
 		tx.wake(pool)
 	}
+}
+
+type queueRow struct {
+	*capacity.Waiter
+	pool string
+	doc  []byte
+}
+
+func replaceWaiters(ctx context.Context, q *db.Queries, dequeued []string, rows []queueRow) {
+	if len(dequeued) > 0 {
+		queued(q.DeleteWaiters(ctx, dequeued))
+	}
+	if len(rows) == 0 {
+		return
+	}
+	var p db.InsertWaitersParams
+	for _, row := range rows {
+		p.Ids, p.Pools, p.Lanes = append(p.Ids, row.ID), append(p.Pools, row.pool), append(p.Lanes, laneOf(row.Waiter))
+		p.Tenants, p.Ranks = append(p.Tenants, row.Tenant), append(p.Ranks, -int64(row.Priority))
+		p.QueuedAt, p.Waiters = append(p.QueuedAt, row.QueuedAt), append(p.Waiters, row.doc)
+	}
+	queued(q.InsertWaiters(ctx, p))
 }
 
 func (tx *Tx) writeHolder(before, after *capacity.Holder) {
 	if before == nil && after == nil {
 		return
 	}
-	doc := encode(after)
+	c, doc := tx.changes, encode(after)
 	if before != nil && after != nil && bytes.Equal(encode(before), doc) {
 		return
 	}
 	if before != nil {
 		for pool, amount := range before.Demand {
-			tx.addToTotal(pool, before, -amount)
+			c.addToTotal(totalKey{pool, before.Tenant}, usageOf(before, -amount))
 			if after == nil || after.Demand[pool] == 0 {
-				queued(tx.q.DeleteHold(tx.ctx, before.ID, pool))
+				c.released = append(c.released, before.ID)
 			}
 			// Becoming ready or starting to leave frees nothing yet.
 			if after == nil || after.Demand[pool] < amount || after.Reclaimable != before.Reclaimable || after.Priority != before.Priority {
@@ -86,38 +107,70 @@ func (tx *Tx) writeHolder(before, after *capacity.Holder) {
 	}
 	if after != nil {
 		for pool, amount := range after.Demand {
-			tx.addToTotal(pool, after, amount)
-			queued(tx.q.PutHold(tx.ctx, db.PutHoldParams{
-				RequestID: after.ID, Pool: pool, Tenant: after.Tenant, Amount: amount, Reclaimable: after.Reclaimable, Holder: doc,
-			}))
+			c.addToTotal(totalKey{pool, after.Tenant}, usageOf(after, amount))
+			c.holds = append(c.holds, holdRow{after, pool, doc})
 		}
 	}
+}
+
+type holdRow struct {
+	*capacity.Holder
+	pool string
+	doc  []byte
+}
+
+func replaceHolds(ctx context.Context, q *db.Queries, released []string, rows []holdRow) {
+	if len(released) > 0 {
+		queued(q.DeleteHolds(ctx, released))
+	}
+	if len(rows) == 0 {
+		return
+	}
+	var p db.PutHoldsParams
+	for _, row := range rows {
+		p.Ids, p.Pools, p.Tenants = append(p.Ids, row.ID), append(p.Pools, row.pool), append(p.Tenants, row.Tenant)
+		p.Amounts, p.Reclaimable, p.Holders = append(p.Amounts, row.Demand[row.pool]), append(p.Reclaimable, row.Reclaimable), append(p.Holders, row.doc)
+	}
+	queued(q.PutHolds(ctx, p))
 }
 
 func (tx *Tx) wake(pools ...string) {
 	if !tx.quiet {
 		for _, pool := range pools {
-			tx.woken[pool] = true
+			tx.changes.woken[pool] = tx.Now
 		}
 	}
 }
 
-func (tx *Tx) addToTotal(pool string, h *capacity.Holder, amount int64) {
-	key := totalKey{pool, h.Tenant}
-	total := tx.totals[key]
-	total.Used += amount
-	if !h.Reclaimable {
-		total.Firm += amount
+func wakePools(ctx context.Context, q *db.Queries, woken map[string]time.Time) {
+	if len(woken) > 0 {
+		queued(q.WakePools(ctx, slices.Collect(maps.Keys(woken)), slices.MinFunc(slices.Collect(maps.Values(woken)), time.Time.Compare)))
 	}
-	tx.totals[key] = total
 }
 
-func (tx *Tx) writeTotals() {
-	for _, key := range slices.SortedFunc(maps.Keys(tx.totals), func(a, b totalKey) int {
+func usageOf(h *capacity.Holder, amount int64) capacity.Usage {
+	if h.Reclaimable {
+		return capacity.Usage{Used: amount}
+	}
+	return capacity.Usage{Used: amount, Firm: amount}
+}
+
+func (c *changes) addToTotal(key totalKey, change capacity.Usage) {
+	total := c.totals[key]
+	c.totals[key] = capacity.Usage{Used: total.Used + change.Used, Firm: total.Firm + change.Firm}
+}
+
+func addToTotals(ctx context.Context, q *db.Queries, totals map[totalKey]capacity.Usage) {
+	var p db.AddToTotalsParams
+	for _, key := range slices.SortedFunc(maps.Keys(totals), func(a, b totalKey) int {
 		return cmp.Or(cmp.Compare(a.pool, b.pool), cmp.Compare(a.tenant, b.tenant))
 	}) {
-		if change := tx.totals[key]; change != (capacity.Usage{}) {
-			queued(tx.q.AddToTotal(tx.ctx, db.AddToTotalParams{Pool: key.pool, Tenant: key.tenant, Used: change.Used, Firm: change.Firm}))
+		if change := totals[key]; change != (capacity.Usage{}) {
+			p.Pools, p.Tenants = append(p.Pools, key.pool), append(p.Tenants, key.tenant)
+			p.Used, p.Firm = append(p.Used, change.Used), append(p.Firm, change.Firm)
 		}
+	}
+	if len(p.Pools) > 0 {
+		queued(q.AddToTotals(ctx, p))
 	}
 }

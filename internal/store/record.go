@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
@@ -53,7 +54,7 @@ func (r reader) load(ctx context.Context, ids []string) ([]*record, error) {
 	if len(ids) == 0 {
 		return nil, nil
 	}
-	rows, err := r.q.LoadRequests(ctx, ids)
+	rows, err := r.loadRows(ctx, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -67,12 +68,30 @@ func (r reader) load(ctx context.Context, ids []string) ([]*record, error) {
 	return records, nil
 }
 
+// loadRows reads a single request together with those that others ask for at
+// the same time, unless a transaction has begun.
+func (r reader) loadRows(ctx context.Context, ids []string) ([]db.LoadRequestsRow, error) {
+	if len(ids) > 1 || r.inTransaction() {
+		return r.q.LoadRequests(ctx, ids)
+	}
+	rows, err := r.loading.do(ctx, ids[0])
+	if i := slices.IndexFunc(rows, func(row db.LoadRequestsRow) bool { return row.ID == ids[0] }); i >= 0 {
+		return rows[i : i+1], err
+	}
+	return nil, err
+}
+
+func (s *Store) loadEach(ctx context.Context, ids []string) ([]db.LoadRequestsRow, error) {
+	slices.Sort(ids)
+	return s.q.LoadRequests(ctx, slices.Compact(ids))
+}
+
 func decodeRecord(row db.LoadRequestsRow) (*record, error) {
 	r := &capacity.Request{
 		ID: row.ID, Tenant: row.Tenant, Name: row.Name, Kind: capacity.Kind(row.Kind), Project: row.Project,
 		CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt.UTC(),
 	}
-	err := errors.Join(json.Unmarshal(row.Ask, &r.Ask), json.Unmarshal(row.Doc, &r.Status))
+	err := errors.Join(fastjson.Unmarshal(row.Ask, &r.Ask), fastjson.Unmarshal(row.Doc, &r.Status))
 	rec := &record{Request: r, version: row.Version, ask: r.Ask, status: row.Doc, attempts: map[int]attemptRow{}}
 	// Four columns for each attempt come as one array, so that only documents are parsed.
 	for columns := range slices.Chunk(row.Attempts, 4) {
@@ -81,7 +100,7 @@ func decodeRecord(row db.LoadRequestsRow) (*record, error) {
 		if len(stored.Spec) > 0 {
 			a.Spec = stored.Spec
 		}
-		err = errors.Join(err, json.Unmarshal(stored.Doc, a))
+		err = errors.Join(err, fastjson.Unmarshal(stored.Doc, a))
 		if a.Cloud.Digest = stored.Digest; len(stored.Resource) > 0 {
 			a.Cloud.Resource = stored.Resource
 		}

@@ -48,7 +48,24 @@ type Options struct {
 type reader struct {
 	conn db.DBTX
 	q    *db.Queries
-	memo *memo
+	*shared
+}
+
+func (r reader) inTransaction() bool {
+	switch conn := r.conn.(type) {
+	case *pgxpool.Pool:
+		return false
+	case *pipeline:
+		return !conn.idle()
+	}
+	return true
+}
+
+// shared is what all the readers of one replica have in common.
+type shared struct {
+	memo    memo
+	loading coalescer[string, []db.LoadRequestsRow]
+	bearers coalescer[[]byte, []db.BearersRow]
 }
 
 // Store is a connection pool with the caches and signals of one replica.
@@ -61,6 +78,8 @@ type Store struct {
 	hints   hints
 	feed    feed
 	commits atomic.Int64
+
+	committing coalescer[*changes, bool]
 }
 
 // defaultConnections applies unless the URL has pool_max_conns. Nothing holds
@@ -90,7 +109,8 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	if options.Log == nil {
 		options.Log = slog.Default()
 	}
-	s := &Store{reader: reader{conn: pool, q: db.New(pool), memo: &memo{}}, pool: pool, options: options}
+	s := &Store{reader: reader{conn: pool, q: db.New(pool), shared: &shared{}}, pool: pool, options: options}
+	s.loading.run, s.bearers.run, s.committing.run = s.loadEach, s.q.Bearers, s.commitTogether
 	s.hints.init()
 	return s, nil
 }

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/store/db"
@@ -37,11 +39,13 @@ func tokenOf(row db.Token) Token {
 }
 
 // Bearer reads the token with that hash, or nil, and its subject's grants in one query.
-func (r reader) Bearer(ctx context.Context, hash []byte) (*Token, Grants, error) {
-	row, err := ifFound(r.q.Bearer(ctx, hash))
-	if row == nil {
+func (s *Store) Bearer(ctx context.Context, hash []byte) (*Token, Grants, error) {
+	rows, err := s.bearers.do(ctx, hash)
+	i := slices.IndexFunc(rows, func(row db.BearersRow) bool { return bytes.Equal(row.Token.Hash, hash) })
+	if err != nil || i < 0 {
 		return nil, Grants{}, err
 	}
+	row := rows[i]
 	grants, err := grantsOf(row.RulesVersion, row.Admin, row.Members)
 	return new(tokenOf(row.Token)), grants, err
 }

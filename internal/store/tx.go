@@ -38,13 +38,10 @@ type Tx struct {
 	// Retry counts the earlier tries, which met a concurrent change.
 	Retry int
 
-	loaded map[string]*record
-	saved  map[string]*record
-	names  []db.FenceNameParams
-	totals map[totalKey]capacity.Usage
-	woken  map[string]bool
-	events []capacity.Event
-	hints  Topic
+	loaded  map[string]*record
+	saved   map[string]*record
+	changes *changes
+	hints   Topic
 	// quiet is set in a pass, whose own changes call for no further pass.
 	quiet bool
 	// editing is set while the transaction holds the rules for itself.
@@ -78,9 +75,9 @@ func (s *Store) begin(ctx context.Context, rules *Rules) *Tx {
 	tx := &Tx{
 		store: s, pipe: pipeline{pool: s.pool}, ctx: ctx, Rules: rules, Now: s.Now(),
 		loaded: map[string]*record{}, saved: map[string]*record{},
-		totals: map[totalKey]capacity.Usage{}, woken: map[string]bool{},
+		changes: newChanges(),
 	}
-	tx.reader = reader{conn: &tx.pipe, q: db.New(&tx.pipe), memo: s.memo}
+	tx.reader = reader{conn: &tx.pipe, q: db.New(&tx.pipe), shared: s.shared}
 	return tx
 }
 
@@ -94,14 +91,18 @@ func (tx *Tx) run(fn func(*Tx) error) error {
 }
 
 func (tx *Tx) commit() error {
-	tx.writeTotals()
-	if len(tx.woken) > 0 {
-		queued(tx.q.WakePools(tx.ctx, slices.Collect(maps.Keys(tx.woken)), tx.Now))
+	if len(tx.changes.woken) > 0 {
 		tx.hints |= Admissions
 	}
-	tx.writeEvents()
-	commit := func() error { return tx.pipe.commit(tx.ctx) }
-	writes := tx.pipe.queued.Len() > 0
+	if len(tx.changes.events) > 0 {
+		tx.hints |= Events
+	}
+	commit := func() error { return tx.store.commitChanges(tx.ctx, tx.changes) }
+	writes := !tx.changes.empty()
+	if !writes || !tx.pipe.idle() {
+		tx.changes.send(tx.ctx, tx.q)
+		commit, writes = func() error { return tx.pipe.commit(tx.ctx) }, tx.pipe.queued.Len() > 0
+	}
 	var err error
 	if around := tx.store.options.AroundCommit; around != nil && writes {
 		err = around(commit)
@@ -135,7 +136,7 @@ func (tx *Tx) LockTenant(tenant string) { queued(tx.q.Lock(tx.ctx, lockTenant, t
 // Audit records an event that no transition of a request has made.
 func (tx *Tx) Audit(event capacity.Event) {
 	event.Time = tx.Now
-	tx.events = append(tx.events, event)
+	tx.changes.events = append(tx.changes.events, event)
 }
 
 // Request reads a request that may then be changed and saved.
@@ -170,24 +171,12 @@ func (tx *Tx) KeepName(r *capacity.Request, namesakes []*capacity.Request) {
 	for _, namesake := range namesakes {
 		known = append(known, namesake.ID)
 	}
-	tx.names = append(tx.names, db.FenceNameParams{Name: r.Name, Tenant: r.Tenant, Project: r.Project, Kind: string(r.Kind), Known: known})
-}
-
-func (tx *Tx) fenceRules() {
-	if !tx.editing {
-		queued(tx.q.LockShared(tx.ctx, lockRules))
-		queued(tx.q.FenceRules(tx.ctx, tx.Rules.Version))
-	}
+	tx.changes.names = append(tx.changes.names, keptName{r.Name, r.Tenant, r.Project, string(r.Kind), known})
 }
 
 func (tx *Tx) writeRequests() {
-	if len(tx.saved) == 0 {
-		return
-	}
-	tx.fenceRules()
-	for _, name := range tx.names {
-		queued(tx.q.Lock(tx.ctx, lockName, name.Name))
-		queued(tx.q.FenceName(tx.ctx, name))
+	if len(tx.saved) > 0 && !tx.editing {
+		tx.changes.rules = tx.Rules.Version
 	}
 	for _, id := range slices.Sorted(maps.Keys(tx.saved)) {
 		rec := tx.saved[id]
@@ -198,7 +187,6 @@ func (tx *Tx) writeRequests() {
 	}
 	clear(tx.saved)
 	clear(tx.loaded)
-	tx.names = nil
 }
 
 // never is the due time of a request that only a wake-up can concern.
@@ -222,8 +210,16 @@ func (tx *Tx) firstLook(r *capacity.Request) time.Time {
 
 func (tx *Tx) wakeStep(r *capacity.Request) {
 	if r.State.Final() {
-		queued(tx.q.DeleteStep(tx.ctx, r.ID))
+		tx.changes.deleteStep(r.ID)
 	} else {
-		queued(tx.q.WakeStep(tx.ctx, tx.firstLook(r), r.ID))
+		tx.changes.wakeStep(r.ID, tx.firstLook(r))
 	}
+}
+
+func (c *changes) deleteStep(id string) {
+	c.update(id, func(ctx context.Context, q *db.Queries) error { return q.DeleteStep(ctx, id) })
+}
+
+func (c *changes) wakeStep(id string, at time.Time) {
+	c.update(id, func(ctx context.Context, q *db.Queries) error { return q.WakeStep(ctx, at, id) })
 }

@@ -24,7 +24,7 @@ FROM charges WHERE ($1 OR tenant = ANY($2::text[])) AND ended_at > $3 AND starte
 // counted once. The record is valid only during the call.
 func (s *Store) EachUse(ctx context.Context, book *billing.Book, visible *Visible, from, to time.Time, visit func(*billing.Record) error) error {
 	return pgx.BeginTxFunc(ctx, s.pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		moment, now := reader{conn: tx, q: db.New(tx), memo: s.memo}, s.Now()
+		moment, now := reader{conn: tx, q: db.New(tx), shared: s.shared}, s.Now()
 		if err := moment.eachCharge(ctx, visible, from, to, visit); err != nil {
 			return err
 		}

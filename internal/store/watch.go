@@ -47,10 +47,10 @@ func (s *Store) IsAbandoned(ctx context.Context, target capacity.Target, marker 
 
 // Wake makes the requests due for a step.
 func (s *Store) Wake(ctx context.Context, ids []string) error {
-	for chunk := range slices.Chunk(slices.Sorted(slices.Values(ids)), 100) {
+	for chunk := range slices.Chunk(ids, 100) {
 		if err := s.Do(ctx, 0, func(tx *Tx) error {
 			for _, id := range chunk {
-				queued(tx.q.WakeStep(ctx, tx.Now, id))
+				tx.changes.wakeStep(id, tx.Now)
 			}
 			tx.hints |= Steps
 			return nil

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"context"
 	"maps"
 	"slices"
 
@@ -15,8 +16,8 @@ import (
 // The record then stands for the rows as they will be after the commit.
 func (tx *Tx) write(rec *record) bool {
 	events, spans := rec.Drain()
-	tx.events = append(tx.events, events...)
-	charges := tx.price(rec.Request, spans, tx.Rules.Book)
+	tx.changes.events = append(tx.changes.events, events...)
+	tx.charge(rec.Request, spans, tx.Rules.Book)
 
 	status := encode(&rec.Status)
 	attempts := rec.changedAttempts()
@@ -29,7 +30,6 @@ func (tx *Tx) write(rec *record) bool {
 			}
 		}
 	}
-	tx.writeCharges(charges)
 
 	waiter, holder := rec.waiter, rec.holder
 	rec.derive(tx.Rules)
@@ -39,32 +39,31 @@ func (tx *Tx) write(rec *record) bool {
 }
 
 func (tx *Tx) writeStatus(rec *record, status []byte) {
-	r := rec.Request
+	r, c, id := rec.Request, tx.changes, rec.ID
 	if rec.version == 0 {
-		queued(tx.q.InsertRequest(tx.ctx, db.InsertRequestParams{
-			ID: r.ID, Tenant: r.Tenant, Name: r.Name, Kind: string(r.Kind), Project: r.Project, Owner: r.Ask.Owner,
-			CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt, Ask: encode(r.Ask), DueAt: tx.firstLook(r),
-			State: string(r.State), Approvers: approversOf(r), Undecided: r.Undecided() != nil, Doc: status,
-		}))
+		c.requests = append(c.requests, newRequest{
+			id: id, tenant: r.Tenant, name: r.Name, kind: string(r.Kind), project: r.Project, owner: r.Ask.Owner,
+			createdBy: r.CreatedBy, createdAt: r.CreatedAt, ask: encode(r.Ask), dueAt: tx.firstLook(r),
+			state: string(r.State), approvers: encode(approversOf(r)), undecided: r.Undecided() != nil, status: status,
+		})
 		rec.ask = &capacity.Ask{}
 	} else {
-		queued(tx.q.UpdateStatus(tx.ctx, db.UpdateStatusParams{
-			ID: r.ID, Version: rec.version, State: string(r.State), StateSince: r.StateSince,
+		row := db.UpdateStatusParams{
+			ID: id, Version: rec.version, State: string(r.State), StateSince: r.StateSince,
 			Approvers: approversOf(r), Undecided: r.Undecided() != nil, Doc: status,
-		}))
-		if rec.ask != r.Ask {
-			queued(tx.q.UpdateAsk(tx.ctx, r.ID, r.Ask.Owner, encode(r.Ask)))
+		}
+		c.update(id, func(ctx context.Context, q *db.Queries) error { return q.UpdateStatus(ctx, row) })
+		if ask := r.Ask; rec.ask != ask {
+			c.update(id, func(ctx context.Context, q *db.Queries) error { return q.UpdateAsk(ctx, id, ask.Owner, encode(ask)) })
 		}
 	}
 	if !maps.Equal(rec.ask.Labels, r.Ask.Labels) {
 		if rec.version > 0 {
-			queued(tx.q.DeleteLabels(tx.ctx, r.ID))
+			c.update(id, func(ctx context.Context, q *db.Queries) error { return q.DeleteLabels(ctx, id) })
 		}
-		labels := make([]string, 0, len(r.Ask.Labels))
 		for key, value := range r.Ask.Labels {
-			labels = append(labels, key+"="+value)
+			c.labels = append(c.labels, label{id, r.Tenant, key + "=" + value})
 		}
-		queued(tx.q.InsertLabels(tx.ctx, r.ID, r.Tenant, labels))
 	}
 	rec.version, rec.ask, rec.status = rec.version+1, r.Ask, status
 }
@@ -106,19 +105,15 @@ func (tx *Tx) writeAttempt(rec *record, a *capacity.Attempt, row attemptRow) {
 	if !exists {
 		if a.Imported {
 			// What an admin has adopted is no longer anyone's late arrival.
-			queued(tx.q.ForgetAbandoned(tx.ctx, db.ForgetAbandonedParams{
-				Project: rec.Project, Kind: string(rec.Kind), Location: a.Location, Name: rec.Name,
-			}))
+			adopted := db.ForgetAbandonedParams{Project: rec.Project, Kind: string(rec.Kind), Location: a.Location, Name: rec.Name}
+			tx.changes.update(rec.ID, func(ctx context.Context, q *db.Queries) error { return q.ForgetAbandoned(ctx, adopted) })
 		}
-		queued(tx.q.InsertAttempt(tx.ctx, db.InsertAttemptParams{
-			RequestID: rec.ID, Number: number, Tenant: rec.Tenant, Kind: string(rec.Kind), Project: rec.Project,
-			Location: a.Location, Name: rec.Name, Digest: row.Digest, Doc: row.Doc, Spec: row.Spec, Resource: row.Resource,
-		}))
+		tx.changes.attempts = append(tx.changes.attempts, newAttempt{row, rec.ID, rec.Tenant, number, rec.Target(a, "")})
 		return
 	}
 	update := db.UpdateAttemptParams{RequestID: rec.ID, Number: number, Open: a.IsOpen(), Digest: row.Digest, Doc: row.Doc}
 	if a.Abandoned() {
-		update.AbandonedAt = &a.EndedAt
+		update.AbandonedAt = new(a.EndedAt)
 	}
 	if !bytes.Equal(row.Spec, stored.Spec) {
 		update.Spec = row.Spec
@@ -126,28 +121,18 @@ func (tx *Tx) writeAttempt(rec *record, a *capacity.Attempt, row attemptRow) {
 	if row.Digest != stored.Digest {
 		update.Resource = row.Resource
 	}
-	queued(tx.q.UpdateAttempt(tx.ctx, update))
+	tx.changes.update(rec.ID, func(ctx context.Context, q *db.Queries) error { return q.UpdateAttempt(ctx, update) })
 }
 
-// price turns ended spans into charges, and adds them to the request's accrued cost.
-func (tx *Tx) price(r *capacity.Request, spans []capacity.Span, book *billing.Book) []db.InsertChargeParams {
-	var rows []db.InsertChargeParams
+// charge prices ended spans, and adds them to the request's accrued cost.
+func (tx *Tx) charge(r *capacity.Request, spans []capacity.Span, book *billing.Book) {
 	for _, span := range spans {
 		for _, c := range book.Charges(span.Footprint, r.Project, span.Location, span.From, span.To) {
 			r.AccruedUSD = r.AccruedUSD.Add(c.USD)
-			rows = append(rows, db.InsertChargeParams{
-				Tenant: r.Tenant, RequestID: r.ID, RequestName: r.Name, Kind: string(r.Kind), Owner: r.Ask.Owner,
-				Labels: encode(r.Ask.Labels), Project: r.Project, Location: span.Location, Resource: c.Resource,
-				Tier: string(c.Tier), Reservation: c.Reservation, Amount: c.Amount, Pool: c.Pool,
-				StartedAt: c.From, EndedAt: c.To, Priced: c.Priced, UnitUsd: c.UnitHourlyUSD, Usd: c.USD,
+			tx.changes.charges = append(tx.changes.charges, charge{
+				Charge: c, id: r.ID, tenant: r.Tenant, name: r.Name, kind: string(r.Kind), owner: r.Ask.Owner,
+				project: r.Project, location: span.Location, labels: encode(r.Ask.Labels),
 			})
 		}
-	}
-	return rows
-}
-
-func (tx *Tx) writeCharges(rows []db.InsertChargeParams) {
-	for _, row := range rows {
-		queued(tx.q.InsertCharge(tx.ctx, row))
 	}
 }

@@ -58,40 +58,53 @@ func (q *Queries) AllMembers(ctx context.Context) ([]Member, error) {
 	return items, nil
 }
 
-const bearer = `-- name: Bearer :one
+const bearers = `-- name: Bearers :many
 SELECT t.id, t.hash, t.subject, t.tenant, t.description, t.created_by, t.created_at, t.expires_at, t.last_used_at, t.session, t.groups, (SELECT rules_version FROM settings)::bigint AS rules_version,
     EXISTS (SELECT 1 FROM admins a WHERE a.subject = t.subject) AS admin,
     (SELECT json_agg(m) FROM members m WHERE m.subject = t.subject)::json AS members
-FROM tokens t WHERE t.hash = $1
+FROM tokens t WHERE t.hash = ANY((SELECT $1::bytea[])::bytea[])
 `
 
-type BearerRow struct {
+type BearersRow struct {
 	Token        Token
 	RulesVersion int64
 	Admin        bool
 	Members      []byte
 }
 
-func (q *Queries) Bearer(ctx context.Context, hash []byte) (BearerRow, error) {
-	row := q.db.QueryRow(ctx, bearer, hash)
-	var i BearerRow
-	err := row.Scan(
-		&i.Token.ID,
-		&i.Token.Hash,
-		&i.Token.Subject,
-		&i.Token.Tenant,
-		&i.Token.Description,
-		&i.Token.CreatedBy,
-		&i.Token.CreatedAt,
-		&i.Token.ExpiresAt,
-		&i.Token.LastUsedAt,
-		&i.Token.Session,
-		&i.Token.Groups,
-		&i.RulesVersion,
-		&i.Admin,
-		&i.Members,
-	)
-	return i, err
+func (q *Queries) Bearers(ctx context.Context, hashes [][]byte) ([]BearersRow, error) {
+	rows, err := q.db.Query(ctx, bearers, hashes)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var items []BearersRow
+	for rows.Next() {
+		var i BearersRow
+		if err := rows.Scan(
+			&i.Token.ID,
+			&i.Token.Hash,
+			&i.Token.Subject,
+			&i.Token.Tenant,
+			&i.Token.Description,
+			&i.Token.CreatedBy,
+			&i.Token.CreatedAt,
+			&i.Token.ExpiresAt,
+			&i.Token.LastUsedAt,
+			&i.Token.Session,
+			&i.Token.Groups,
+			&i.RulesVersion,
+			&i.Admin,
+			&i.Members,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
 }
 
 const deleteAdmin = `-- name: DeleteAdmin :exec

@@ -176,36 +176,37 @@ func (q *Queries) EventsOfTenants(ctx context.Context, arg EventsOfTenantsParams
 	return items, nil
 }
 
-const insertEvent = `-- name: InsertEvent :exec
+const insertEvents = `-- name: InsertEvents :exec
 INSERT INTO events (at, type, actor, tenant, request_id, request_name, state, reason, message, subject)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+SELECT unnest($1::timestamptz[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
+    unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[])
 `
 
-type InsertEventParams struct {
-	At          time.Time
-	Type        string
-	Actor       string
-	Tenant      string
-	RequestID   string
-	RequestName string
-	State       string
-	Reason      string
-	Message     string
-	Subject     string
+type InsertEventsParams struct {
+	At           []time.Time
+	Types        []string
+	Actors       []string
+	Tenants      []string
+	RequestIds   []string
+	RequestNames []string
+	States       []string
+	Reasons      []string
+	Messages     []string
+	Subjects     []string
 }
 
-func (q *Queries) InsertEvent(ctx context.Context, arg InsertEventParams) error {
-	_, err := q.db.Exec(ctx, insertEvent,
+func (q *Queries) InsertEvents(ctx context.Context, arg InsertEventsParams) error {
+	_, err := q.db.Exec(ctx, insertEvents,
 		arg.At,
-		arg.Type,
-		arg.Actor,
-		arg.Tenant,
-		arg.RequestID,
-		arg.RequestName,
-		arg.State,
-		arg.Reason,
-		arg.Message,
-		arg.Subject,
+		arg.Types,
+		arg.Actors,
+		arg.Tenants,
+		arg.RequestIds,
+		arg.RequestNames,
+		arg.States,
+		arg.Reasons,
+		arg.Messages,
+		arg.Subjects,
 	)
 	return err
 }

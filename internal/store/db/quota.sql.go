@@ -10,22 +10,23 @@ import (
 	"time"
 )
 
-const addToTotal = `-- name: AddToTotal :exec
-INSERT INTO pool_totals AS t (pool, tenant, used, firm) VALUES ($1, $2, $3, $4)
+const addToTotals = `-- name: AddToTotals :exec
+INSERT INTO pool_totals AS t (pool, tenant, used, firm)
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::bigint[]), unnest($4::bigint[])
 ON CONFLICT (pool, tenant) DO UPDATE SET used = t.used + excluded.used, firm = t.firm + excluded.firm
 `
 
-type AddToTotalParams struct {
-	Pool   string
-	Tenant string
-	Used   int64
-	Firm   int64
+type AddToTotalsParams struct {
+	Pools   []string
+	Tenants []string
+	Used    []int64
+	Firm    []int64
 }
 
-func (q *Queries) AddToTotal(ctx context.Context, arg AddToTotalParams) error {
-	_, err := q.db.Exec(ctx, addToTotal,
-		arg.Pool,
-		arg.Tenant,
+func (q *Queries) AddToTotals(ctx context.Context, arg AddToTotalsParams) error {
+	_, err := q.db.Exec(ctx, addToTotals,
+		arg.Pools,
+		arg.Tenants,
 		arg.Used,
 		arg.Firm,
 	)
@@ -86,21 +87,21 @@ func (q *Queries) CountWaiting(ctx context.Context, pools []string) ([]CountWait
 	return items, nil
 }
 
-const deleteHold = `-- name: DeleteHold :exec
-DELETE FROM holds WHERE request_id = $1 AND pool = $2
+const deleteHolds = `-- name: DeleteHolds :exec
+DELETE FROM holds WHERE request_id = ANY((SELECT $1::text[])::text[])
 `
 
-func (q *Queries) DeleteHold(ctx context.Context, requestID string, pool string) error {
-	_, err := q.db.Exec(ctx, deleteHold, requestID, pool)
+func (q *Queries) DeleteHolds(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, deleteHolds, ids)
 	return err
 }
 
-const deleteWaiter = `-- name: DeleteWaiter :exec
-DELETE FROM queue WHERE request_id = $1
+const deleteWaiters = `-- name: DeleteWaiters :exec
+DELETE FROM queue WHERE request_id = ANY((SELECT $1::text[])::text[])
 `
 
-func (q *Queries) DeleteWaiter(ctx context.Context, requestID string) error {
-	_, err := q.db.Exec(ctx, deleteWaiter, requestID)
+func (q *Queries) DeleteWaiters(ctx context.Context, ids []string) error {
+	_, err := q.db.Exec(ctx, deleteWaiters, ids)
 	return err
 }
 
@@ -128,29 +129,31 @@ func (q *Queries) Holders(ctx context.Context, pools []string) ([]string, error)
 	return items, nil
 }
 
-const insertWaiter = `-- name: InsertWaiter :exec
-INSERT INTO queue (request_id, pool, lane, tenant, rank, queued_at, waiter) VALUES ($1, $2, $3, $4, $5, $6, $7)
+const insertWaiters = `-- name: InsertWaiters :exec
+INSERT INTO queue (request_id, pool, lane, tenant, rank, queued_at, waiter)
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::bigint[]),
+    unnest($6::timestamptz[]), unnest($7::json[])
 `
 
-type InsertWaiterParams struct {
-	RequestID string
-	Pool      string
-	Lane      string
-	Tenant    string
-	Rank      int64
-	QueuedAt  time.Time
-	Waiter    []byte
+type InsertWaitersParams struct {
+	Ids      []string
+	Pools    []string
+	Lanes    []string
+	Tenants  []string
+	Ranks    []int64
+	QueuedAt []time.Time
+	Waiters  [][]byte
 }
 
-func (q *Queries) InsertWaiter(ctx context.Context, arg InsertWaiterParams) error {
-	_, err := q.db.Exec(ctx, insertWaiter,
-		arg.RequestID,
-		arg.Pool,
-		arg.Lane,
-		arg.Tenant,
-		arg.Rank,
+func (q *Queries) InsertWaiters(ctx context.Context, arg InsertWaitersParams) error {
+	_, err := q.db.Exec(ctx, insertWaiters,
+		arg.Ids,
+		arg.Pools,
+		arg.Lanes,
+		arg.Tenants,
+		arg.Ranks,
 		arg.QueuedAt,
-		arg.Waiter,
+		arg.Waiters,
 	)
 	return err
 }
@@ -179,29 +182,31 @@ func (q *Queries) NextWakeup(ctx context.Context) ([]time.Time, error) {
 	return items, nil
 }
 
-const putHold = `-- name: PutHold :exec
-INSERT INTO holds (request_id, pool, tenant, amount, reclaimable, holder) VALUES ($1, $2, $3, $4, $5, $6)
+const putHolds = `-- name: PutHolds :exec
+INSERT INTO holds (request_id, pool, tenant, amount, reclaimable, holder)
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::bigint[]),
+    unnest($5::boolean[]), unnest($6::json[])
 ON CONFLICT (request_id, pool) DO UPDATE
 SET amount = excluded.amount, reclaimable = excluded.reclaimable, holder = excluded.holder
 `
 
-type PutHoldParams struct {
-	RequestID   string
-	Pool        string
-	Tenant      string
-	Amount      int64
-	Reclaimable bool
-	Holder      []byte
+type PutHoldsParams struct {
+	Ids         []string
+	Pools       []string
+	Tenants     []string
+	Amounts     []int64
+	Reclaimable []bool
+	Holders     [][]byte
 }
 
-func (q *Queries) PutHold(ctx context.Context, arg PutHoldParams) error {
-	_, err := q.db.Exec(ctx, putHold,
-		arg.RequestID,
-		arg.Pool,
-		arg.Tenant,
-		arg.Amount,
+func (q *Queries) PutHolds(ctx context.Context, arg PutHoldsParams) error {
+	_, err := q.db.Exec(ctx, putHolds,
+		arg.Ids,
+		arg.Pools,
+		arg.Tenants,
+		arg.Amounts,
 		arg.Reclaimable,
-		arg.Holder,
+		arg.Holders,
 	)
 	return err
 }

@@ -21,110 +21,118 @@ func (q *Queries) DeleteLabels(ctx context.Context, requestID string) error {
 	return err
 }
 
-const fenceName = `-- name: FenceName :exec
+const fenceNames = `-- name: FenceNames :exec
 SELECT fence(NOT EXISTS (
-    SELECT 1 FROM steps s JOIN requests r ON r.id = s.request_id
-    WHERE s.name = $1 AND (r.tenant = $2 OR r.project = $3 AND r.kind = $4)
-        AND s.request_id <> ALL($5::text[])), 'name')
+    SELECT 1 FROM (
+        SELECT unnest($1::text[]) AS name, unnest($2::text[]) AS tenant, unnest($3::text[]) AS project, unnest($4::text[]) AS kind
+    ) kept,
+        LATERAL (SELECT request_id FROM steps WHERE steps.name = kept.name OFFSET 0) s,
+        LATERAL (SELECT tenant, project, kind FROM requests WHERE requests.id = s.request_id LIMIT 1) r
+    WHERE (r.tenant = kept.tenant OR r.project = kept.project AND r.kind = kept.kind) AND s.request_id <> ALL($5::text[])), 'name')
 `
 
-type FenceNameParams struct {
-	Name    string
-	Tenant  string
-	Project string
-	Kind    string
-	Known   []string
+type FenceNamesParams struct {
+	Names    []string
+	Tenants  []string
+	Projects []string
+	Kinds    []string
+	Known    []string
 }
 
-func (q *Queries) FenceName(ctx context.Context, arg FenceNameParams) error {
-	_, err := q.db.Exec(ctx, fenceName,
-		arg.Name,
-		arg.Tenant,
-		arg.Project,
-		arg.Kind,
+func (q *Queries) FenceNames(ctx context.Context, arg FenceNamesParams) error {
+	_, err := q.db.Exec(ctx, fenceNames,
+		arg.Names,
+		arg.Tenants,
+		arg.Projects,
+		arg.Kinds,
 		arg.Known,
 	)
 	return err
 }
 
-const insertAttempt = `-- name: InsertAttempt :exec
+const insertAttempts = `-- name: InsertAttempts :exec
 INSERT INTO attempts (request_id, number, tenant, kind, project, location, name, open, digest, doc, spec, resource)
-VALUES ($1, $2, $3, $4, $5, $6, $7, true, $8, $9, $10, $11)
+SELECT unnest($1::text[]), unnest($2::int[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
+    unnest($6::text[]), unnest($7::text[]), true, unnest($8::text[]),
+    unnest($9::json[]), unnest($10::json[]), unnest($11::json[])
 `
 
-type InsertAttemptParams struct {
-	RequestID string
-	Number    int32
-	Tenant    string
-	Kind      string
-	Project   string
-	Location  string
-	Name      string
-	Digest    string
-	Doc       []byte
-	Spec      []byte
-	Resource  []byte
+type InsertAttemptsParams struct {
+	Ids       []string
+	Numbers   []int32
+	Tenants   []string
+	Kinds     []string
+	Projects  []string
+	Locations []string
+	Names     []string
+	Digests   []string
+	Docs      [][]byte
+	Specs     [][]byte
+	Resources [][]byte
 }
 
-func (q *Queries) InsertAttempt(ctx context.Context, arg InsertAttemptParams) error {
-	_, err := q.db.Exec(ctx, insertAttempt,
-		arg.RequestID,
-		arg.Number,
-		arg.Tenant,
-		arg.Kind,
-		arg.Project,
-		arg.Location,
-		arg.Name,
-		arg.Digest,
-		arg.Doc,
-		arg.Spec,
-		arg.Resource,
+func (q *Queries) InsertAttempts(ctx context.Context, arg InsertAttemptsParams) error {
+	_, err := q.db.Exec(ctx, insertAttempts,
+		arg.Ids,
+		arg.Numbers,
+		arg.Tenants,
+		arg.Kinds,
+		arg.Projects,
+		arg.Locations,
+		arg.Names,
+		arg.Digests,
+		arg.Docs,
+		arg.Specs,
+		arg.Resources,
 	)
 	return err
 }
 
-const insertCharge = `-- name: InsertCharge :exec
+const insertCharges = `-- name: InsertCharges :exec
 INSERT INTO charges (tenant, request_id, request_name, kind, owner, labels, project, location, resource, tier,
     reservation, amount, pool, started_at, ended_at, priced, unit_usd, usd)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]), unnest($5::text[]),
+    unnest($6::json[]), unnest($7::text[]), unnest($8::text[]), unnest($9::text[]), unnest($10::text[]),
+    unnest($11::text[]), unnest($12::bigint[]), unnest($13::text[]), unnest($14::timestamptz[]),
+    unnest($15::timestamptz[]), unnest($16::boolean[]), unnest($17::numeric[]), unnest($18::numeric[])
 `
 
-type InsertChargeParams struct {
-	Tenant      string
-	RequestID   string
-	RequestName string
-	Kind        string
-	Owner       string
-	Labels      []byte
-	Project     string
-	Location    string
-	Resource    string
-	Tier        string
-	Reservation string
-	Amount      int64
-	Pool        string
-	StartedAt   time.Time
-	EndedAt     time.Time
-	Priced      bool
-	UnitUsd     decimal.Decimal
-	Usd         decimal.Decimal
+type InsertChargesParams struct {
+	Tenants      []string
+	Ids          []string
+	Names        []string
+	Kinds        []string
+	Owners       []string
+	Labels       [][]byte
+	Projects     []string
+	Locations    []string
+	Resources    []string
+	Tiers        []string
+	Reservations []string
+	Amounts      []int64
+	Pools        []string
+	StartedAt    []time.Time
+	EndedAt      []time.Time
+	Priced       []bool
+	UnitUsd      []decimal.Decimal
+	Usd          []decimal.Decimal
 }
 
-func (q *Queries) InsertCharge(ctx context.Context, arg InsertChargeParams) error {
-	_, err := q.db.Exec(ctx, insertCharge,
-		arg.Tenant,
-		arg.RequestID,
-		arg.RequestName,
-		arg.Kind,
-		arg.Owner,
+func (q *Queries) InsertCharges(ctx context.Context, arg InsertChargesParams) error {
+	_, err := q.db.Exec(ctx, insertCharges,
+		arg.Tenants,
+		arg.Ids,
+		arg.Names,
+		arg.Kinds,
+		arg.Owners,
 		arg.Labels,
-		arg.Project,
-		arg.Location,
-		arg.Resource,
-		arg.Tier,
-		arg.Reservation,
-		arg.Amount,
-		arg.Pool,
+		arg.Projects,
+		arg.Locations,
+		arg.Resources,
+		arg.Tiers,
+		arg.Reservations,
+		arg.Amounts,
+		arg.Pools,
 		arg.StartedAt,
 		arg.EndedAt,
 		arg.Priced,
@@ -135,58 +143,63 @@ func (q *Queries) InsertCharge(ctx context.Context, arg InsertChargeParams) erro
 }
 
 const insertLabels = `-- name: InsertLabels :exec
-INSERT INTO request_labels (request_id, tenant, label) SELECT $1::text, $2::text, unnest($3::text[])
+INSERT INTO request_labels (request_id, tenant, label) SELECT unnest($1::text[]), unnest($2::text[]), unnest($3::text[])
 `
 
-func (q *Queries) InsertLabels(ctx context.Context, iD string, tenant string, labels []string) error {
-	_, err := q.db.Exec(ctx, insertLabels, iD, tenant, labels)
+func (q *Queries) InsertLabels(ctx context.Context, ids []string, tenants []string, labels []string) error {
+	_, err := q.db.Exec(ctx, insertLabels, ids, tenants, labels)
 	return err
 }
 
-const insertRequest = `-- name: InsertRequest :exec
-WITH request AS (
+const insertRequests = `-- name: InsertRequests :exec
+WITH new AS (
+    SELECT unnest($1::text[]) AS id, unnest($2::text[]) AS tenant, unnest($3::text[]) AS name, unnest($4::text[]) AS kind,
+        unnest($5::text[]) AS project, unnest($6::text[]) AS owner, unnest($7::text[]) AS created_by,
+        unnest($8::timestamptz[]) AS created_at, unnest($9::timestamptz[]) AS due_at, unnest($10::text[]) AS state,
+        unnest($11::boolean[]) AS undecided, unnest($12::json[]) AS approvers, unnest($13::json[]) AS ask, unnest($14::json[]) AS doc
+), request AS (
     INSERT INTO requests (id, tenant, name, kind, project, owner, created_by, created_at, ask)
-    VALUES ($1, $2, $8, $9, $10, $11, $12, $4, $13)
+    SELECT id, tenant, name, kind, project, owner, created_by, created_at, ask FROM new
 ), step AS (
-    INSERT INTO steps (request_id, name, project, due_at) VALUES ($1, $8, $10, $14)
+    INSERT INTO steps (request_id, name, project, due_at) SELECT id, name, project, due_at FROM new
 )
 INSERT INTO statuses (request_id, tenant, state, state_since, version, approvers, undecided, doc)
-VALUES ($1, $2, $3, $4, 1, $5, $6, $7)
+SELECT id, tenant, state, created_at, 1, ARRAY(SELECT json_array_elements_text(approvers)), undecided, doc FROM new
 `
 
-type InsertRequestParams struct {
-	ID        string
-	Tenant    string
-	State     string
-	CreatedAt time.Time
-	Approvers []string
-	Undecided bool
-	Doc       []byte
-	Name      string
-	Kind      string
-	Project   string
-	Owner     string
-	CreatedBy string
-	Ask       []byte
-	DueAt     time.Time
+type InsertRequestsParams struct {
+	Ids       []string
+	Tenants   []string
+	Names     []string
+	Kinds     []string
+	Projects  []string
+	Owners    []string
+	CreatedBy []string
+	CreatedAt []time.Time
+	DueAt     []time.Time
+	States    []string
+	Undecided []bool
+	Approvers [][]byte
+	Asks      [][]byte
+	Docs      [][]byte
 }
 
-func (q *Queries) InsertRequest(ctx context.Context, arg InsertRequestParams) error {
-	_, err := q.db.Exec(ctx, insertRequest,
-		arg.ID,
-		arg.Tenant,
-		arg.State,
-		arg.CreatedAt,
-		arg.Approvers,
-		arg.Undecided,
-		arg.Doc,
-		arg.Name,
-		arg.Kind,
-		arg.Project,
-		arg.Owner,
+func (q *Queries) InsertRequests(ctx context.Context, arg InsertRequestsParams) error {
+	_, err := q.db.Exec(ctx, insertRequests,
+		arg.Ids,
+		arg.Tenants,
+		arg.Names,
+		arg.Kinds,
+		arg.Projects,
+		arg.Owners,
 		arg.CreatedBy,
-		arg.Ask,
+		arg.CreatedAt,
 		arg.DueAt,
+		arg.States,
+		arg.Undecided,
+		arg.Approvers,
+		arg.Asks,
+		arg.Docs,
 	)
 	return err
 }

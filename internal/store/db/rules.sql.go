@@ -87,6 +87,15 @@ func (q *Queries) Lock(ctx context.Context, class int32, key string) error {
 	return err
 }
 
+const lockEach = `-- name: LockEach :exec
+SELECT pg_advisory_xact_lock($1::int, hashtext(key)) FROM unnest($2::text[]) key
+`
+
+func (q *Queries) LockEach(ctx context.Context, class int32, keys []string) error {
+	_, err := q.db.Exec(ctx, lockEach, class, keys)
+	return err
+}
+
 const lockShared = `-- name: LockShared :exec
 SELECT pg_advisory_xact_lock_shared($1::int, hashtext(''))
 `

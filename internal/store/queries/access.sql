@@ -5,11 +5,11 @@ SELECT rules_version,
     (SELECT json_agg(m) FROM members m WHERE m.subject = ANY(@subjects::text[]))::json AS members
 FROM settings;
 
--- name: Bearer :one
+-- name: Bearers :many
 SELECT sqlc.embed(t), (SELECT rules_version FROM settings)::bigint AS rules_version,
     EXISTS (SELECT 1 FROM admins a WHERE a.subject = t.subject) AS admin,
     (SELECT json_agg(m) FROM members m WHERE m.subject = t.subject)::json AS members
-FROM tokens t WHERE t.hash = $1;
+FROM tokens t WHERE t.hash = ANY((SELECT @hashes::bytea[])::bytea[]);
 
 -- name: Members :many
 SELECT * FROM members WHERE tenant = @tenant AND subject > @after ORDER BY subject LIMIT @most;

@@ -1,6 +1,7 @@
--- name: InsertEvent :exec
+-- name: InsertEvents :exec
 INSERT INTO events (at, type, actor, tenant, request_id, request_name, state, reason, message, subject)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10);
+SELECT unnest(@at::timestamptz[]), unnest(@types::text[]), unnest(@actors::text[]), unnest(@tenants::text[]), unnest(@request_ids::text[]),
+    unnest(@request_names::text[]), unnest(@states::text[]), unnest(@reasons::text[]), unnest(@messages::text[]), unnest(@subjects::text[]);
 
 -- name: EventsOfRequest :many
 SELECT * FROM events WHERE request_id = @request_id AND id > @after AND id <= @through ORDER BY id LIMIT @most;

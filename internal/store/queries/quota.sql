@@ -1,19 +1,24 @@
--- name: DeleteWaiter :exec
-DELETE FROM queue WHERE request_id = $1;
+-- name: DeleteWaiters :exec
+DELETE FROM queue WHERE request_id = ANY((SELECT @ids::text[])::text[]);
 
--- name: InsertWaiter :exec
-INSERT INTO queue (request_id, pool, lane, tenant, rank, queued_at, waiter) VALUES ($1, $2, $3, $4, $5, $6, $7);
+-- name: InsertWaiters :exec
+INSERT INTO queue (request_id, pool, lane, tenant, rank, queued_at, waiter)
+SELECT unnest(@ids::text[]), unnest(@pools::text[]), unnest(@lanes::text[]), unnest(@tenants::text[]), unnest(@ranks::bigint[]),
+    unnest(@queued_at::timestamptz[]), unnest(@waiters::json[]);
 
--- name: PutHold :exec
-INSERT INTO holds (request_id, pool, tenant, amount, reclaimable, holder) VALUES ($1, $2, $3, $4, $5, $6)
+-- name: PutHolds :exec
+INSERT INTO holds (request_id, pool, tenant, amount, reclaimable, holder)
+SELECT unnest(@ids::text[]), unnest(@pools::text[]), unnest(@tenants::text[]), unnest(@amounts::bigint[]),
+    unnest(@reclaimable::boolean[]), unnest(@holders::json[])
 ON CONFLICT (request_id, pool) DO UPDATE
 SET amount = excluded.amount, reclaimable = excluded.reclaimable, holder = excluded.holder;
 
--- name: DeleteHold :exec
-DELETE FROM holds WHERE request_id = $1 AND pool = $2;
+-- name: DeleteHolds :exec
+DELETE FROM holds WHERE request_id = ANY((SELECT @ids::text[])::text[]);
 
--- name: AddToTotal :exec
-INSERT INTO pool_totals AS t (pool, tenant, used, firm) VALUES ($1, $2, $3, $4)
+-- name: AddToTotals :exec
+INSERT INTO pool_totals AS t (pool, tenant, used, firm)
+SELECT unnest(@pools::text[]), unnest(@tenants::text[]), unnest(@used::bigint[]), unnest(@firm::bigint[])
 ON CONFLICT (pool, tenant) DO UPDATE SET used = t.used + excluded.used, firm = t.firm + excluded.firm;
 
 -- name: Totals :many

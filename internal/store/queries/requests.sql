@@ -16,21 +16,29 @@ SELECT id FROM requests WHERE name = $1 AND tenant = $2 ORDER BY id DESC LIMIT 1
 -- name: UnfinishedByName :many
 SELECT request_id FROM steps WHERE name = $1;
 
--- name: FenceName :exec
+-- name: FenceNames :exec
 SELECT fence(NOT EXISTS (
-    SELECT 1 FROM steps s JOIN requests r ON r.id = s.request_id
-    WHERE s.name = @name AND (r.tenant = @tenant OR r.project = @project AND r.kind = @kind)
-        AND s.request_id <> ALL(@known::text[])), 'name');
+    SELECT 1 FROM (
+        SELECT unnest(@names::text[]) AS name, unnest(@tenants::text[]) AS tenant, unnest(@projects::text[]) AS project, unnest(@kinds::text[]) AS kind
+    ) kept,
+        LATERAL (SELECT request_id FROM steps WHERE steps.name = kept.name OFFSET 0) s,
+        LATERAL (SELECT tenant, project, kind FROM requests WHERE requests.id = s.request_id LIMIT 1) r
+    WHERE (r.tenant = kept.tenant OR r.project = kept.project AND r.kind = kept.kind) AND s.request_id <> ALL(@known::text[])), 'name');
 
--- name: InsertRequest :exec
-WITH request AS (
+-- name: InsertRequests :exec
+WITH new AS (
+    SELECT unnest(@ids::text[]) AS id, unnest(@tenants::text[]) AS tenant, unnest(@names::text[]) AS name, unnest(@kinds::text[]) AS kind,
+        unnest(@projects::text[]) AS project, unnest(@owners::text[]) AS owner, unnest(@created_by::text[]) AS created_by,
+        unnest(@created_at::timestamptz[]) AS created_at, unnest(@due_at::timestamptz[]) AS due_at, unnest(@states::text[]) AS state,
+        unnest(@undecided::boolean[]) AS undecided, unnest(@approvers::json[]) AS approvers, unnest(@asks::json[]) AS ask, unnest(@docs::json[]) AS doc
+), request AS (
     INSERT INTO requests (id, tenant, name, kind, project, owner, created_by, created_at, ask)
-    VALUES (@id, @tenant, @name, @kind, @project, @owner, @created_by, @created_at, @ask)
+    SELECT id, tenant, name, kind, project, owner, created_by, created_at, ask FROM new
 ), step AS (
-    INSERT INTO steps (request_id, name, project, due_at) VALUES (@id, @name, @project, @due_at)
+    INSERT INTO steps (request_id, name, project, due_at) SELECT id, name, project, due_at FROM new
 )
 INSERT INTO statuses (request_id, tenant, state, state_since, version, approvers, undecided, doc)
-VALUES (@id, @tenant, @state, @created_at, 1, @approvers, @undecided, @doc);
+SELECT id, tenant, state, created_at, 1, ARRAY(SELECT json_array_elements_text(approvers)), undecided, doc FROM new;
 
 -- name: UpdateStatus :exec
 WITH updated AS (
@@ -48,11 +56,13 @@ UPDATE requests SET owner = $2, ask = $3 WHERE id = $1;
 DELETE FROM request_labels WHERE request_id = $1;
 
 -- name: InsertLabels :exec
-INSERT INTO request_labels (request_id, tenant, label) SELECT @id::text, @tenant::text, unnest(@labels::text[]);
+INSERT INTO request_labels (request_id, tenant, label) SELECT unnest(@ids::text[]), unnest(@tenants::text[]), unnest(@labels::text[]);
 
--- name: InsertAttempt :exec
+-- name: InsertAttempts :exec
 INSERT INTO attempts (request_id, number, tenant, kind, project, location, name, open, digest, doc, spec, resource)
-VALUES ($1, $2, $3, $4, $5, $6, $7, true, $8, $9, $10, $11);
+SELECT unnest(@ids::text[]), unnest(@numbers::int[]), unnest(@tenants::text[]), unnest(@kinds::text[]), unnest(@projects::text[]),
+    unnest(@locations::text[]), unnest(@names::text[]), true, unnest(@digests::text[]),
+    unnest(@docs::json[]), unnest(@specs::json[]), unnest(@resources::json[]);
 
 -- A null spec or resource is unchanged. A closed attempt keeps no resource.
 -- name: UpdateAttempt :exec
@@ -61,7 +71,10 @@ UPDATE attempts SET open = @open::boolean, abandoned_at = @abandoned_at, digest 
     resource = CASE WHEN @open::boolean THEN coalesce(sqlc.narg(resource), resource) END
 WHERE request_id = @request_id AND number = @number;
 
--- name: InsertCharge :exec
+-- name: InsertCharges :exec
 INSERT INTO charges (tenant, request_id, request_name, kind, owner, labels, project, location, resource, tier,
     reservation, amount, pool, started_at, ended_at, priced, unit_usd, usd)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18);
+SELECT unnest(@tenants::text[]), unnest(@ids::text[]), unnest(@names::text[]), unnest(@kinds::text[]), unnest(@owners::text[]),
+    unnest(@labels::json[]), unnest(@projects::text[]), unnest(@locations::text[]), unnest(@resources::text[]), unnest(@tiers::text[]),
+    unnest(@reservations::text[]), unnest(@amounts::bigint[]), unnest(@pools::text[]), unnest(@started_at::timestamptz[]),
+    unnest(@ended_at::timestamptz[]), unnest(@priced::boolean[]), unnest(@unit_usd::numeric[]), unnest(@usd::numeric[]);

@@ -43,5 +43,8 @@ DELETE FROM policies WHERE tenant = $1 AND name = $2;
 -- name: Lock :exec
 SELECT pg_advisory_xact_lock(@class::int, hashtext(@key::text));
 
+-- name: LockEach :exec
+SELECT pg_advisory_xact_lock(@class::int, hashtext(key)) FROM unnest(@keys::text[]) key;
+
 -- name: LockShared :exec
 SELECT pg_advisory_xact_lock_shared(@class::int, hashtext(''));

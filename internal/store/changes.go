@@ -1,0 +1,152 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/store/db"
+)
+
+// changes is what transitions write, kept as data until it is sent. Those of
+// many transactions can then be one commit, with one statement for each table.
+type changes struct {
+	answers []db.RememberAnswerParams
+	// rules is the version that they depend on, or 0 if they depend on none.
+	rules int64
+	names []keptName
+	// updates lock rows, so they are sent in the order of their requests' ids.
+	updates []update
+
+	requests []newRequest
+	labels   []label
+	attempts []newAttempt
+	charges  []charge
+	// dequeued and released lose all their rows of queue and holds, before
+	// waiters and holds are written.
+	dequeued, released []string
+	waiters            []queueRow
+	holds              []holdRow
+
+	totals map[totalKey]capacity.Usage
+	woken  map[string]time.Time
+	events []capacity.Event
+}
+
+// update is one statement on the rows of a stored request.
+type update struct {
+	id   string
+	send func(context.Context, *db.Queries) error
+}
+
+func newChanges() *changes {
+	return &changes{totals: map[totalKey]capacity.Usage{}, woken: map[string]time.Time{}}
+}
+
+func (c *changes) update(id string, send func(context.Context, *db.Queries) error) {
+	c.updates = append(c.updates, update{id, send})
+}
+
+// empty need not look at the rest, which never comes without one of these.
+func (c *changes) empty() bool {
+	return c.rules == 0 && len(c.answers)+len(c.updates)+len(c.woken)+len(c.events) == 0
+}
+
+// merge returns the changes of several transactions as one, or nil if they are
+// not independent in a way that no fence would notice.
+func merge(all []*changes) *changes {
+	merged, named := newChanges(), map[string]bool{}
+	for _, c := range all {
+		if merged.rules = cmp.Or(merged.rules, c.rules); c.rules != 0 && c.rules != merged.rules ||
+			slices.ContainsFunc(c.names, func(kept keptName) bool { return named[kept.name] }) {
+			return nil
+		}
+		for _, kept := range c.names {
+			named[kept.name] = true
+		}
+		merged.answers = append(merged.answers, c.answers...)
+		merged.names = append(merged.names, c.names...)
+		merged.updates = append(merged.updates, c.updates...)
+		merged.requests = append(merged.requests, c.requests...)
+		merged.labels = append(merged.labels, c.labels...)
+		merged.attempts = append(merged.attempts, c.attempts...)
+		merged.charges = append(merged.charges, c.charges...)
+		merged.dequeued = append(merged.dequeued, c.dequeued...)
+		merged.released = append(merged.released, c.released...)
+		merged.waiters = append(merged.waiters, c.waiters...)
+		merged.holds = append(merged.holds, c.holds...)
+		merged.events = append(merged.events, c.events...)
+		maps.Copy(merged.woken, c.woken)
+		for key, change := range c.totals {
+			merged.addToTotal(key, change)
+		}
+	}
+	return merged
+}
+
+// sendRequests queues what is to be written for each request, and forgets it.
+func (c *changes) sendRequests(ctx context.Context, q *db.Queries) {
+	slices.SortFunc(c.answers, func(a, b db.RememberAnswerParams) int { return strings.Compare(a.Key, b.Key) })
+	for _, answer := range c.answers {
+		queued(q.RememberAnswer(ctx, answer))
+	}
+	if c.rules != 0 {
+		fenceRules(ctx, q, c.rules)
+	}
+	fenceNames(ctx, q, c.names)
+	slices.SortStableFunc(c.updates, func(a, b update) int { return strings.Compare(a.id, b.id) })
+	for _, u := range c.updates {
+		queued(u.send(ctx, q))
+	}
+	insertRequests(ctx, q, c.requests)
+	insertLabels(ctx, q, c.labels)
+	insertAttempts(ctx, q, c.attempts)
+	insertCharges(ctx, q, c.charges)
+	replaceWaiters(ctx, q, c.dequeued, c.waiters)
+	replaceHolds(ctx, q, c.released, c.holds)
+	*c = changes{totals: c.totals, woken: c.woken, events: c.events}
+}
+
+func fenceRules(ctx context.Context, q *db.Queries, version int64) {
+	queued(q.LockShared(ctx, lockRules))
+	queued(q.FenceRules(ctx, version))
+}
+
+// send queues everything. What many transactions contend for comes last.
+func (c *changes) send(ctx context.Context, q *db.Queries) {
+	c.sendRequests(ctx, q)
+	wakePools(ctx, q, c.woken)
+	addToTotals(ctx, q, c.totals)
+	insertEvents(ctx, q, c.events)
+}
+
+// commitChanges commits a transaction that holds no lock and has sent nothing,
+// together with others that end at the same time.
+func (s *Store) commitChanges(ctx context.Context, c *changes) error {
+	apart, err := s.committing.do(ctx, c)
+	if apart {
+		_, err = s.commitTogether(ctx, []*changes{c})
+	}
+	return err
+}
+
+// commitTogether reports apart when nothing was stored and only some of the
+// transactions may be to blame. Each must then commit alone.
+func (s *Store) commitTogether(ctx context.Context, all []*changes) (apart bool, err error) {
+	merged := merge(all)
+	if merged == nil {
+		return true, nil
+	}
+	pipe := pipeline{pool: s.pool}
+	merged.send(ctx, db.New(&pipe))
+	err = pipe.commit(ctx)
+	_, refused := errors.AsType[*pgconn.PgError](err)
+	return len(all) > 1 && (conflictOf(err) != "" || refused && !IsUnavailable(err)), err
+}
