@@ -74,10 +74,10 @@ func benchAdmission(ctx context.Context, o options) error {
 	cpu := r.cpu().since(before)
 	var expired int
 	var ended time.Time
-	err = r.db.QueryRow(ctx, `SELECT count(*) FILTER (WHERE state = 'RELEASED' AND doc->>'reason' = 'EXPIRED'), max(state_since),
-		(SELECT count(*) FROM attempts WHERE doc->>'outcome' = 'RECLAIMED') FROM statuses`).Scan(&expired, &ended, &result.Evictions)
+	var other string
+	err = r.db.QueryRow(ctx, outcomeQuery).Scan(&expired, &ended, &result.Evictions, &other)
 	if err == nil && expired != result.Requests {
-		err = fmt.Errorf("%d of %d requests ran for their whole duration", expired, result.Requests)
+		err = fmt.Errorf("%d of %d requests ran for their whole duration; one that did not:\n%s", expired, result.Requests, other)
 	}
 	if err := errors.Join(err, r.checkCloud(ctx, result.Requests, 0)); err != nil {
 		return err
@@ -105,6 +105,13 @@ func benchAdmission(ctx context.Context, o options) error {
 	}
 	return json.NewEncoder(os.Stdout).Encode(result)
 }
+
+const outcomeQuery = `
+SELECT count(*) FILTER (WHERE doc->>'reason' = 'EXPIRED' AND state = 'RELEASED'), max(state_since),
+    (SELECT count(*) FROM attempts WHERE doc->>'outcome' = 'RECLAIMED'),
+    (SELECT coalesce(string_agg(concat_ws(' ', at, type, reason, message), E'\n' ORDER BY id), '') FROM events
+        WHERE request_id = (SELECT min(request_id) FROM statuses WHERE doc->>'reason' <> 'EXPIRED' OR state <> 'RELEASED'))
+FROM statuses`
 
 func thousandths(x float64) float64 { return math.Round(x*1000) / 1000 }
 

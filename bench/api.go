@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -28,6 +30,9 @@ func tenPolicies() []wire.Policy {
 	return policies
 }
 
+// activeEach is how many active requests each tenant has.
+const activeEach = 32
+
 // benchAPI holds submitting and reading against pgbench. The pool is full, so
 // submissions wait, and the worker makes its passes over them meanwhile.
 func benchAPI(ctx context.Context, o options) error {
@@ -36,16 +41,21 @@ func benchAPI(ctx context.Context, o options) error {
 		return err
 	}
 	defer r.stop()
-	tenants, err := r.setUp(ctx, platform{pools: 1, tenantsPerPool: 8, guaranteed: 1, limit: 1, policies: tenPolicies()})
+	tenants, err := r.setUp(ctx, platform{pools: 1, tenantsPerPool: 8, guaranteed: activeEach, limit: activeEach, policies: tenPolicies()})
 	if err != nil {
 		return err
 	}
 	body := reservation(1)
-	active, waiting := make([]string, len(tenants)), make([]string, len(tenants))
+	active, waiting := make([][]string, len(tenants)), make([]string, len(tenants))
 	if err := r.together(ctx, tenants, len(tenants), func(i int, c *caller, t tenant) (err error) {
-		if active[i], err = c.start(t, body); err == nil {
-			waiting[i], err = c.submit(t, body)
+		for range activeEach {
+			path, err := c.start(t, body)
+			if err != nil {
+				return err
+			}
+			active[i] = append(active[i], path)
 		}
+		waiting[i], err = c.submit(t, body)
 		return err
 	}); err != nil {
 		return err
@@ -70,11 +80,14 @@ func benchAPI(ctx context.Context, o options) error {
 
 	var query queryText
 	_, _ = db.New(&query).LoadRequests(ctx, nil)
-	reads, err := r.pgbench(ctx, strings.ReplaceAll(query.sql, "$1", ":ids"), "--define=ids={"+path.Base(active[0])+"}")
+	reads, err := r.pgbench(ctx, strings.ReplaceAll(query.sql, "$1", ":ids"), "--define=ids={"+path.Base(active[0][0])+"}")
 	if err != nil {
 		return err
 	}
-	read, err := r.measure(ctx, "read", tenants[:1], func(c *caller, _ tenant) error { return c.call(http.MethodGet, active[0], "") })
+	// Reads of one request at one moment share a query, so these spread over many.
+	read, err := r.measure(ctx, "read", tenants, func(c *caller, t tenant) error {
+		return c.call(http.MethodGet, active[slices.Index(tenants, t)][rand.N(activeEach)], "")
+	})
 	if err != nil {
 		return err
 	}

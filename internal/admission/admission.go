@@ -22,6 +22,8 @@ type Entry struct {
 	// Last marks the final head read of a queue that goes on. AfterGap marks a
 	// waiter that unread ones precede in its tenant's order.
 	Last, AfterGap bool
+	// Far marks one behind so many unread ones that it gets no estimate.
+	Far bool
 }
 
 // Snapshot is all that admission knows. No function here changes it.

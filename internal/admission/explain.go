@@ -56,6 +56,25 @@ func Explain(s *Snapshot, ids ...string) map[string]Explanation {
 	return found
 }
 
+// ExplainFar is Explain for waiters that are all far down their queues. It needs
+// only the pools' totals, and gives no position and no estimate.
+func ExplainFar(s *Snapshot) map[string]Explanation {
+	p, found := newPass(s), make(map[string]Explanation, len(s.Waiting))
+	for i := range p.waiters {
+		w := &p.waiters[i]
+		switch ld := w.preferred(); {
+		case len(w.choices) == 0:
+			w.verdict = verdict{outcome: unfit}
+		case ld.paused() != nil:
+			w.verdict = verdict{outcome: paused}
+		default:
+			w.verdict = verdict{outcome: behind, load: ld, short: p.physical.shortfall(ld)}
+		}
+		found[w.ID] = p.explain(w)
+	}
+	return found
+}
+
 func (p *pass) explain(w *waiter) Explanation {
 	v := w.verdict
 	var e Explanation

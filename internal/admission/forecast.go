@@ -20,10 +20,8 @@ const (
 // taken not to come back.
 func (s *Snapshot) forecast(wanted map[string]Explanation) map[string]time.Time {
 	starts := map[string]time.Time{}
-	pending := func(e Entry) bool {
-		_, asked := wanted[e.ID]
-		return asked && !e.Parked
-	}
+	hopeful := s.hopeful(wanted)
+	pending := func(e Entry) bool { return hopeful[e.ID] }
 	future := *s
 	future.Holders, future.Waiting = slices.Clone(s.Holders), slices.Clone(s.Waiting)
 	// unread has the pools in which requests that were not read would be next.
@@ -48,6 +46,25 @@ func (s *Snapshot) forecast(wanted map[string]Explanation) map[string]time.Time 
 		}
 	}
 	return starts
+}
+
+// hopeful marks those of the wanted that fit beside the holders which never go
+// or change. Playing passes for another would only use up the budget.
+func (s *Snapshot) hopeful(wanted map[string]Explanation) map[string]bool {
+	forGood := *s
+	forGood.Waiting = slices.DeleteFunc(slices.Clone(s.Waiting), func(e Entry) bool {
+		_, asked := wanted[e.ID]
+		return !asked || e.Parked || e.Far
+	})
+	changing := slices.ContainsFunc(s.Waiting, func(e Entry) bool { return e.Held != nil })
+	forGood.Holders = slices.DeleteFunc(slices.Clone(s.Holders), func(h capacity.Holder) bool {
+		return changing || h.Reclaimable || h.Leaving || h.Duration > 0 || !h.EndsAt.IsZero()
+	})
+	p, hopeful := newPass(&forGood), map[string]bool{}
+	for _, w := range p.waiters {
+		hopeful[w.ID] = slices.ContainsFunc(w.choices, func(ch choice) bool { return p.physical.fits(ch.load) })
+	}
+	return hopeful
 }
 
 // advance moves on to the next time at which anything happens, if there is one.

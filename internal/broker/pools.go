@@ -111,7 +111,10 @@ func (b *Broker) poolViews(ctx context.Context, c *auth.Caller, pools []*capacit
 	if err != nil {
 		return nil, err
 	}
-	unmanaged, err := b.store.Unmanaged(ctx, names)
+	var unmanaged map[string]int64
+	if slices.ContainsFunc(pools, func(p *capacity.Pool) bool { return p.CountUnmanaged }) {
+		unmanaged, err = b.store.Unmanaged(ctx, names)
+	}
 	return each(pools, func(p *capacity.Pool) wire.Pool {
 		form := poolForm(*p)
 		view := wire.Pool{

@@ -24,8 +24,8 @@ type records interface {
 	Each(ctx context.Context, f store.Filter, visit func(*capacity.Request)) error
 	Snapshot(ctx context.Context, rules *store.Rules, now time.Time, pools []string, depth store.Depth) (*admission.Snapshot, []string, error)
 	AddHolders(ctx context.Context, snapshot *admission.Snapshot, pools []string) error
-	CountAhead(ctx context.Context, pool string, w *capacity.Waiter) (int64, error)
-	Positions(ctx context.Context, pool, tenant string, ids []string) (map[string]int64, error)
+	AddTotals(ctx context.Context, snapshot *admission.Snapshot, pools []string) error
+	Positions(ctx context.Context, waiters []capacity.Waiter) (map[store.Spot]int, error)
 	Charged(ctx context.Context, tenant string, since time.Time) (decimal.Decimal, error)
 }
 

@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/capacity"
@@ -74,6 +75,20 @@ func (b *Broker) ApproveRequest(ctx context.Context, c *auth.Caller, tenant, ref
 	})
 }
 
+// trialCopy is a copy of the request on which a transition can be tried.
+func trialCopy(r *capacity.Request) *capacity.Request {
+	trial := &capacity.Request{ID: r.ID, Tenant: r.Tenant, Name: r.Name, Kind: r.Kind, Project: r.Project, Ask: r.Ask, Status: r.Status}
+	trial.Approval.Given, trial.Setbacks = slices.Clone(r.Approval.Given), slices.Clone(r.Setbacks)
+	if r.Pending != nil {
+		trial.Pending = new(*r.Pending)
+		trial.Pending.Approval.Given = slices.Clone(r.Pending.Approval.Given)
+	}
+	for _, a := range r.Open() {
+		trial.Attempts = append(trial.Attempts, new(*a))
+	}
+	return trial
+}
+
 // RejectRequest rejects a request, or drops its pending change.
 func (b *Broker) RejectRequest(ctx context.Context, c *auth.Caller, tenant, ref string, decision wire.Decision) (wire.Request, error) {
 	return b.act(ctx, c, tenant, ref, manner{}, func(k *requestCall, r *capacity.Request) error {
@@ -116,7 +131,7 @@ func (b *Broker) ExtendRequest(ctx context.Context, c *auth.Caller, tenant, ref 
 		if err := m.err(); err != nil {
 			return err
 		}
-		if err := mayExtend(r, k.by()); err != nil {
+		if err := mayExtend(r); err != nil {
 			return err
 		}
 		if r.Pending != nil {
@@ -129,12 +144,8 @@ func (b *Broker) ExtendRequest(ctx context.Context, c *auth.Caller, tenant, ref 
 	})
 }
 
-func mayEdit(r *capacity.Request, by capacity.Cause) error {
-	return trialCopy(r).Edit(by, capacity.Change{Ask: r.Ask, Extension: r.Extension}, nil)
-}
-
-func mayExtend(r *capacity.Request, by capacity.Cause) error {
-	switch ask, err := latestAsk(r), mayEdit(r, by); {
+func mayExtend(r *capacity.Request) error {
+	switch ask, err := latestAsk(r), r.Editable(); {
 	case err != nil:
 		return err
 	case ask.Duration == 0:
@@ -192,23 +203,8 @@ func (b *Broker) DetachRequest(ctx context.Context, c *auth.Caller, tenant, ref 
 	})
 }
 
-// trialCopy is a copy of the request on which a transition can be tried.
-func trialCopy(r *capacity.Request) *capacity.Request {
-	trial := &capacity.Request{ID: r.ID, Tenant: r.Tenant, Name: r.Name, Kind: r.Kind, Project: r.Project, Ask: r.Ask, Status: r.Status}
-	trial.Approval.Given, trial.Setbacks = slices.Clone(r.Approval.Given), slices.Clone(r.Setbacks)
-	if r.Pending != nil {
-		trial.Pending = new(*r.Pending)
-		trial.Pending.Approval.Given = slices.Clone(r.Pending.Approval.Given)
-	}
-	for _, a := range r.Open() {
-		trial.Attempts = append(trial.Attempts, new(*a))
-	}
-	return trial
-}
-
-// allowedActions asks the actions' own guards, and tries their transitions on
-// a copy. It leaves out what would change nothing or needs an admin's override.
-func allowedActions(c *auth.Caller, r *capacity.Request, by capacity.Cause) []wire.Action {
+// allowedActions leaves out what would change nothing or needs an admin's override.
+func allowedActions(c *auth.Caller, r *capacity.Request, now time.Time) []wire.Action {
 	actions := []wire.Action{}
 	offer := func(action wire.Action, allowed bool) {
 		if allowed {
@@ -223,14 +219,14 @@ func allowedActions(c *auth.Caller, r *capacity.Request, by capacity.Cause) []wi
 	}
 	finished := r.State.Final()
 	if mayChange(c, r) == nil {
-		offer(wire.ActionEdit, !finished && (r.Ask.Protected || mayEdit(r, by) == nil))
-		offer(wire.ActionExtend, !finished && mayExtend(r, by) == nil)
-		offer(wire.ActionRelease, !finished && !r.Outgoing() && trialCopy(r).Release(by) == nil)
-		offer(wire.ActionRetry, finished || !r.NextRetryAt(by.At).IsZero())
-		offer(wire.ActionStop, r.State == capacity.Active && trialCopy(r).Order(by, capacity.Stop) == nil)
-		offer(wire.ActionStart, r.State == capacity.Stopped && trialCopy(r).Order(by, capacity.Start) == nil)
-		offer(wire.ActionReset, r.State == capacity.Active && trialCopy(r).Order(by, capacity.Reset) == nil)
+		offer(wire.ActionEdit, !finished && (r.Ask.Protected || r.Editable() == nil))
+		offer(wire.ActionExtend, !finished && mayExtend(r) == nil)
+		offer(wire.ActionRelease, !finished && !r.Outgoing() && !r.Ask.Protected)
+		offer(wire.ActionRetry, finished || !r.NextRetryAt(now).IsZero())
+		offer(wire.ActionStop, r.State == capacity.Active && r.Kind.Supports(capacity.Stop))
+		offer(wire.ActionStart, r.State == capacity.Stopped && r.Kind.Supports(capacity.Start))
+		offer(wire.ActionReset, r.State == capacity.Active && r.Kind.Supports(capacity.Reset))
 	}
-	offer(wire.ActionDetach, !finished && requireAdmin(c) == nil && trialCopy(r).Detach(by) == nil)
+	offer(wire.ActionDetach, c.Admin && r.Detachable())
 	return actions
 }

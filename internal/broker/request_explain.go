@@ -2,23 +2,14 @@ package broker
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/spec"
-	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/wire"
 )
-
-// explainDepth is how much of each tenant's queue an explanation plays through.
-// A page whose requests wait in many pools reads less of each.
-func explainDepth(pools int) store.Depth {
-	byRank := min(64, max(4, 256/pools))
-	return store.Depth{ByRank: byRank, ByAge: byRank / 8}
-}
 
 // waiterOf returns the request's place in the queue, if admission has anything
 // to say about it. A dry run also shows what would follow its approval.
@@ -79,88 +70,6 @@ func (v *viewer) expectedWait(r *capacity.Request) time.Duration {
 	}
 	accelerator := spec.Accelerator(r.Kind, r.Ask.Options[candidates[0].Option].Spec)
 	return v.sightings[[2]string{accelerator, candidates[0].Location}].Wait
-}
-
-// explain plays the waiters, as the caller read them, against the queues.
-func (v *viewer) explain(ctx context.Context, from records, waiters map[string]capacity.Waiter, waits map[string]time.Duration) (map[string]admission.Explanation, []capacity.Holder, error) {
-	if len(waiters) == 0 {
-		return nil, nil, nil
-	}
-	var pools []string
-	for _, w := range waiters {
-		pools = append(pools, store.PoolsOf(&w)...)
-	}
-	slices.Sort(pools)
-	pools = slices.Compact(pools)
-	depth := explainDepth(len(pools))
-	snapshot, pools, err := from.Snapshot(ctx, v.rules, v.now, pools, depth)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := from.AddHolders(ctx, snapshot, pools); err != nil {
-		return nil, nil, err
-	}
-	// A request may have been admitted since it was read.
-	snapshot.Holders = slices.DeleteFunc(snapshot.Holders, func(h capacity.Holder) bool {
-		w, asked := waiters[h.ID]
-		return asked && w.Held == nil
-	})
-	unread, cutShort := maps.Clone(waiters), map[string]bool{}
-	for i := range snapshot.Waiting {
-		entry := &snapshot.Waiting[i]
-		if w, asked := waiters[entry.ID]; asked {
-			entry.Waiter = w
-			delete(unread, entry.ID)
-		}
-		cutShort[entry.Tenant] = cutShort[entry.Tenant] || entry.Last
-	}
-	for _, w := range unread {
-		snapshot.Waiting = append(snapshot.Waiting, admission.Entry{Waiter: w})
-	}
-	snapshot.ExpectedWait = waits
-	v.played += len(snapshot.Waiting) + len(snapshot.Holders)
-	explained := admission.Explain(snapshot, slices.Collect(maps.Keys(waiters))...)
-
-	var deep []capacity.Waiter
-	for _, entry := range snapshot.Waiting {
-		_, beyond := unread[entry.ID]
-		if _, asked := waiters[entry.ID]; asked && cutShort[entry.Tenant] && (beyond || entry.AfterGap) && entry.StartAt.IsZero() {
-			deep = append(deep, entry.Waiter)
-		}
-	}
-	return explained, snapshot.Holders, placeDeep(ctx, from, depth, deep, explained)
-}
-
-// placeDeep counts the positions of waiters that lie beyond the heads of their
-// queues. What stands unread before them leaves no basis for an estimate.
-func placeDeep(ctx context.Context, from records, depth store.Depth, deep []capacity.Waiter, explained map[string]admission.Explanation) error {
-	place := func(id string, position int64) {
-		if e := explained[id]; position > int64(depth.ByRank)+1 {
-			e.Position, e.EstimatedStart = max(e.Position, int(position)), time.Time{}
-			explained[id] = e
-		}
-	}
-	if len(deep) == 1 {
-		ahead, err := from.CountAhead(ctx, explained[deep[0].ID].Pool, &deep[0])
-		place(deep[0].ID, ahead+1)
-		return err
-	}
-	type lane struct{ pool, tenant string }
-	lanes := map[lane][]string{}
-	for _, w := range deep {
-		key := lane{explained[w.ID].Pool, w.Tenant}
-		lanes[key] = append(lanes[key], w.ID)
-	}
-	for key, ids := range lanes {
-		positions, err := from.Positions(ctx, key.pool, key.tenant, ids)
-		if err != nil {
-			return err
-		}
-		for id, position := range positions {
-			place(id, position)
-		}
-	}
-	return nil
 }
 
 func (v *viewer) addExplanation(shown *wire.Request, r *capacity.Request, e admission.Explanation) {

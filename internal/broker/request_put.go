@@ -130,7 +130,7 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 
 func (k *requestCall) edit(ctx context.Context, r *capacity.Request, d *draft) (err error) {
 	change := &capacity.Change{Ask: d.ask, Extension: latestExtension(r)}
-	if err := mayEdit(r, k.by()); err != nil {
+	if err := r.Editable(); err != nil {
 		return err
 	}
 	if err := checkTimes(d.ask, r.Ask, k.tx.Now); err != nil {

@@ -123,6 +123,9 @@ func (b *Broker) showRead(ctx context.Context, c *auth.Caller, requests []*capac
 // then be short, and its token goes on from there.
 const maxScans = 20
 
+// idLag is far more than an id can be younger than its request's createdAt.
+const idLag = 5 * time.Minute
+
 // ListRequests lists the requests that the caller may see, newest first.
 func (b *Broker) ListRequests(ctx context.Context, c *auth.Caller, tenant string, params wire.ListRequestsParams) (wire.RequestList, error) {
 	visible, err := b.visibleIn(ctx, c, tenant)
@@ -138,6 +141,12 @@ func (b *Broker) ListRequests(ctx context.Context, c *auth.Caller, tenant string
 		return wire.RequestList{}, err
 	}
 	filter.Visible, filter.Before, filter.Limit = visible, before, size+1
+	if !filter.InStateBefore.IsZero() {
+		// What is stuck is at least that old, so the search skips all newer ids.
+		if oldEnough := capacity.IDAt(requestIDPrefix, filter.InStateBefore.Add(idLag)); before == "" || oldEnough < before {
+			filter.Before = oldEnough
+		}
+	}
 	var found []*capacity.Request
 	more := true
 	for scans := 0; more && len(found) <= size && scans < maxScans; scans++ {

@@ -37,7 +37,7 @@ func (v *viewer) request(r *capacity.Request) wire.Request {
 
 		State: wire.State(r.State), Reason: string(r.Reason), Message: r.Message, Footprint: footprintView(r.Footprint()),
 		Cost: v.cost(r), Approval: approvalView(r.Approval), PendingChange: pendingView(r), Attempts: []wire.Attempt{},
-		AllowedActions: allowedActions(v.caller, r, capacity.Cause{Actor: v.caller.Subject, At: v.now}),
+		AllowedActions: allowedActions(v.caller, r, v.now),
 		Warnings:       append([]string{}, r.Warnings...),
 
 		Revision: r.Revision, CreatedBy: r.CreatedBy, CreatedAt: r.CreatedAt, UpdatedAt: r.UpdatedAt, StateSince: r.StateSince,

@@ -20,15 +20,23 @@ type Change struct {
 	Promised bool      `json:"promised,omitempty"`
 }
 
-// Edit makes a new revision, which voids the approvals given so far and
-// replaces any pending change. A request that holds nothing takes it at once.
-// One that is running goes on as it is until approval and quota allow.
-func (r *Request) Edit(by Cause, change Change, authors []string) error {
+// Editable returns WRONG_STATE for a request that can no longer be changed.
+func (r *Request) Editable() error {
 	switch {
 	case r.State.Final() || r.State == Releasing:
 		return Errorf(WrongState, "%s is %s and can no longer be changed; submit a new request.", r.Name, r.State)
 	case !r.ReclaimAt.IsZero():
 		return Errorf(WrongState, "%s is being reclaimed and can no longer be changed; submit a new request.", r.Name)
+	}
+	return nil
+}
+
+// Edit makes a new revision, which voids the approvals given so far and
+// replaces any pending change. A request that holds nothing takes it at once.
+// One that is running goes on as it is until approval and quota allow.
+func (r *Request) Edit(by Cause, change Change, authors []string) error {
+	if err := r.Editable(); err != nil {
+		return err
 	}
 	r.Revision++
 	r.Authors = union(r.Authors, authors...)

@@ -5,6 +5,8 @@ import (
 	"time"
 )
 
+const expiredMessage = "Its time is up."
+
 // Submit starts a request whose identity, Ask, Authors, Judged, After,
 // Warnings and required approvals are filled in.
 func (r *Request) Submit(by Cause) {
@@ -44,15 +46,21 @@ func (r *Request) Release(by Cause) error {
 	return nil
 }
 
+// Detachable reports whether the request has a single resource to leave at Google.
+func (r *Request) Detachable() bool {
+	open := r.Open()
+	return len(open) == 1 && open[0].Seen()
+}
+
 // Detach ends the request and leaves its resource at Google.
 func (r *Request) Detach(by Cause) error {
 	if r.State == Released && r.Reason == ReasonDetached {
 		return nil
 	}
-	open := r.Open()
-	if len(open) != 1 || !open[0].Seen() {
+	if !r.Detachable() {
 		return Errorf(WrongState, "%s is %s and has no single resource at Google to leave there; wait until it has one, or release it.", r.Name, r.State)
 	}
+	open := r.Open()
 	exit := Exit{Released, ReasonDetached, "Detached by " + by.Actor + "; " + r.Target(open[0], "").FullName() + " stays at Google."}
 	open[0].Outcome, open[0].Message, open[0].EndedAt = exit.Reason, exit.Message, by.At
 	r.Exit = nil
@@ -131,8 +139,12 @@ func (r *Request) finishLeaving(by Cause) {
 	r.advanceChange(by)
 }
 
-// lose follows a preemption, a reclaim, an outside deletion or a breakdown.
+// lose follows a preemption, a reclaim, an outside deletion or a breakdown. A
+// request whose time is up has lost nothing, even if no worker has seen to it yet.
 func (r *Request) lose(by Cause, reason Reason, message string) {
+	if due(r.ExpiresAt(), by.At) {
+		reason, message = ReasonExpired, expiredMessage
+	}
 	exit := Exit{Released, reason, message}
 	left, bounded := r.Remaining(by.At)
 	switch {
@@ -161,7 +173,7 @@ func (r *Request) Tick(by Cause) {
 	}
 	switch {
 	case due(r.ExpiresAt(), by.At):
-		r.leave(by, Exit{Released, ReasonExpired, "Its time is up."})
+		r.leave(by, Exit{Released, ReasonExpired, expiredMessage})
 	case due(r.ReclaimAt, by.At):
 		r.lose(by, ReasonReclaimed, reclaimedMessage)
 	case due(r.warnAt(), by.At):

@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"encoding/base32"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -104,6 +105,13 @@ var idEncoding = base32.NewEncoding("0123456789abcdefghjkmnpqrstvwxyz").WithPadd
 func NewID(prefix string) string {
 	id := uuid.Must(uuid.NewV7())
 	return prefix + "_" + idEncoding.EncodeToString(id[:])
+}
+
+// IDAt sorts after every id with the prefix that was made before that time.
+func IDAt(prefix string, t time.Time) string {
+	// A version 7 UUID begins with 48 bits of milliseconds.
+	millis := uint64(max(0, t.UnixMilli()+1))
+	return prefix + "_" + idEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, millis<<16))
 }
 
 // Attempt returns the attempt with that number, or nil.

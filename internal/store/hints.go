@@ -20,6 +20,8 @@ const (
 	Steps
 	Events
 	Webhooks
+	// Room comes with Admissions when quota was freed, and not only asked for.
+	Room
 )
 
 // PollInterval is the longest that a loop waits without a hint. Hints between
@@ -38,7 +40,7 @@ type hints struct {
 func (h *hints) init() {
 	h.self, h.send = capacity.NewID("replica"), make(chan struct{}, 1)
 	h.signals = map[Topic]chan struct{}{}
-	for _, topic := range []Topic{Admissions, Steps, Events, Webhooks} {
+	for _, topic := range []Topic{Admissions, Steps, Events, Webhooks, Room} {
 		h.signals[topic] = make(chan struct{}, 1)
 	}
 }

@@ -102,6 +102,7 @@ func (tx *Tx) writeHolder(before, after *capacity.Holder) {
 			// Becoming ready or starting to leave frees nothing yet.
 			if after == nil || after.Demand[pool] < amount || after.Reclaimable != before.Reclaimable || after.Priority != before.Priority {
 				tx.wake(pool)
+				tx.hints |= Room
 			}
 		}
 	}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
-	"github.com/berth/berth/internal/store/db"
 )
 
 // headsQuery reads, for each pool, every waiter that goes first and, for each
@@ -62,14 +61,18 @@ func (r reader) Snapshot(ctx context.Context, rules *Rules, now time.Time, pools
 			}
 		}
 	}
-	var err error
-	if snapshot.Usage, err = r.Totals(ctx, read); err != nil {
-		return nil, nil, err
+	return snapshot, read, r.AddTotals(ctx, snapshot, read)
+}
+
+// AddTotals completes a snapshot with how much of the pools is in use.
+func (r reader) AddTotals(ctx context.Context, snapshot *admission.Snapshot, pools []string) (err error) {
+	if snapshot.Usage, err = r.Totals(ctx, pools); err != nil {
+		return err
 	}
-	if slices.ContainsFunc(read, func(name string) bool { p := rules.Pools.Get(name); return p != nil && p.CountUnmanaged }) {
-		snapshot.Unmanaged, err = r.Unmanaged(ctx, read)
+	if slices.ContainsFunc(pools, func(name string) bool { p := snapshot.Pools.Get(name); return p != nil && p.CountUnmanaged }) {
+		snapshot.Unmanaged, err = r.Unmanaged(ctx, pools)
 	}
-	return snapshot, read, err
+	return err
 }
 
 func (r reader) readHeads(ctx context.Context, snapshot *admission.Snapshot, index map[string]int, pools []string, depth Depth) error {
@@ -153,12 +156,6 @@ func (r reader) CountWaiting(ctx context.Context, pools []string) (map[string]ma
 		counts[row.Pool][row.Tenant] = row.Count
 	}
 	return counts, err
-}
-
-// CountAhead returns how many of its tenant's requests come before the waiter
-// in the pool, however deep it stands.
-func (r reader) CountAhead(ctx context.Context, pool string, w *capacity.Waiter) (int64, error) {
-	return r.q.CountAhead(ctx, db.CountAheadParams{Pool: pool, Tenant: w.Tenant, Rank: -int64(w.Priority), QueuedAt: w.QueuedAt})
 }
 
 // memo spares each pass from decoding the rows that the pass before it read.

@@ -20,22 +20,35 @@ var passDepth = store.Depth{ByRank: 16, ByAge: 8}
 // covers what wakes no pool, such as a holder's end becoming known.
 const revisit = 30 * time.Second
 
+// longestRest bounds the pause after a pass that decided nothing.
+const longestRest = 50 * time.Millisecond
+
 func (w *Worker) admitLoop(ctx context.Context) {
-	w.loop(ctx, store.Admissions, "admit", func(ctx context.Context) (time.Time, error) {
-		next, err := w.store.NextWakeup(ctx)
+	w.loop(ctx, store.Admissions, "admit", func(round context.Context) (time.Time, error) {
+		next, err := w.store.NextWakeup(round)
 		if err != nil || next.IsZero() || next.After(w.store.Now()) {
 			return next, err
 		}
-		_, err = w.Admit(ctx)
+		began := time.Now()
+		_, decided, err := w.admit(round)
+		if err == nil && !decided {
+			// Submissions to a full pool must not keep a core busy finding it full.
+			w.store.Await(ctx, store.Room, min(4*time.Since(began), longestRest))
+		}
 		return next, err
 	})
 }
 
 // Admit makes one pass over pools that are due, and reports whether any was.
 func (w *Worker) Admit(ctx context.Context) (bool, error) {
+	ran, _, err := w.admit(ctx)
+	return ran, err
+}
+
+func (w *Worker) admit(ctx context.Context) (ran, decided bool, err error) {
 	began := time.Now()
 	var decisions map[string]int
-	ran, err := w.store.Pass(ctx, func(tx store.PassTx) error {
+	ran, err = w.store.Pass(ctx, func(tx store.PassTx) error {
 		p := pass{PassTx: tx, by: tx.By(capacity.AdmissionActor), decisions: map[string]int{}}
 		decisions = p.decisions
 		if tx.Rules.Settings.Paused {
@@ -49,7 +62,7 @@ func (w *Worker) Admit(ctx context.Context) (bool, error) {
 			w.metrics.decisions.WithLabelValues(decision).Add(float64(count))
 		}
 	}
-	return ran, err
+	return ran, len(decisions) > 0, err
 }
 
 type pass struct {

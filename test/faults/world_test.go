@@ -30,7 +30,7 @@ const (
 )
 
 var (
-	dawn   = time.Date(2030, 1, 7, 0, 0, 0, 0, time.UTC)
+	dawn   = time.Date(2130, 1, 7, 0, 0, 0, 0, time.UTC)
 	timing = capacity.Timing{Settle: 2 * time.Minute, RetryMax: time.Minute, Watch: 30 * time.Second}
 
 	errDatabase = errors.New("the connection to the database broke")

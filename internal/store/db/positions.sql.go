@@ -7,22 +7,49 @@ package db
 
 import (
 	"context"
+	"time"
 )
 
+const countAhead = `-- name: CountAhead :one
+SELECT count(*) FROM queue
+WHERE pool = $1 AND lane = 'waiting' AND tenant = $2 AND (rank, queued_at) < ($3::bigint, $4::timestamptz)
+`
+
+type CountAheadParams struct {
+	Pool     string
+	Tenant   string
+	Rank     int64
+	QueuedAt time.Time
+}
+
+func (q *Queries) CountAhead(ctx context.Context, arg CountAheadParams) (int64, error) {
+	row := q.db.QueryRow(ctx, countAhead,
+		arg.Pool,
+		arg.Tenant,
+		arg.Rank,
+		arg.QueuedAt,
+	)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const positions = `-- name: Positions :many
-SELECT lane.request_id, lane.place FROM (
-    SELECT request_id, row_number() OVER (ORDER BY rank, queued_at, request_id) AS place
-    FROM queue WHERE pool = $1 AND lane = 'waiting' AND tenant = $2
-) lane WHERE lane.request_id = ANY($3::text[])
+SELECT lanes.pool::text, lane.request_id, lane.place
+FROM (SELECT unnest($1::text[]) AS pool, unnest($2::text[]) AS tenant) lanes, LATERAL (
+    SELECT q.request_id, row_number() OVER (ORDER BY q.rank, q.queued_at, q.request_id ROWS UNBOUNDED PRECEDING) AS place
+    FROM queue q WHERE q.pool = lanes.pool AND q.lane = (SELECT 'waiting') AND q.tenant = lanes.tenant
+) lane WHERE lane.request_id IN (SELECT unnest($3::text[]) OFFSET 0)
 `
 
 type PositionsRow struct {
+	LanesPool string
 	RequestID string
 	Place     int64
 }
 
-func (q *Queries) Positions(ctx context.Context, pool string, tenant string, ids []string) ([]PositionsRow, error) {
-	rows, err := q.db.Query(ctx, positions, pool, tenant, ids)
+func (q *Queries) Positions(ctx context.Context, pools []string, tenants []string, ids []string) ([]PositionsRow, error) {
+	rows, err := q.db.Query(ctx, positions, pools, tenants, ids)
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +57,7 @@ func (q *Queries) Positions(ctx context.Context, pool string, tenant string, ids
 	var items []PositionsRow
 	for rows.Next() {
 		var i PositionsRow
-		if err := rows.Scan(&i.RequestID, &i.Place); err != nil {
+		if err := rows.Scan(&i.LanesPool, &i.RequestID, &i.Place); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

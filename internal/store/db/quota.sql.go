@@ -33,30 +33,6 @@ func (q *Queries) AddToTotals(ctx context.Context, arg AddToTotalsParams) error 
 	return err
 }
 
-const countAhead = `-- name: CountAhead :one
-SELECT count(*) FROM queue
-WHERE pool = $1 AND lane = 'waiting' AND tenant = $2 AND (rank, queued_at) < ($3::bigint, $4::timestamptz)
-`
-
-type CountAheadParams struct {
-	Pool     string
-	Tenant   string
-	Rank     int64
-	QueuedAt time.Time
-}
-
-func (q *Queries) CountAhead(ctx context.Context, arg CountAheadParams) (int64, error) {
-	row := q.db.QueryRow(ctx, countAhead,
-		arg.Pool,
-		arg.Tenant,
-		arg.Rank,
-		arg.QueuedAt,
-	)
-	var count int64
-	err := row.Scan(&count)
-	return count, err
-}
-
 const countWaiting = `-- name: CountWaiting :many
 SELECT pool, tenant, count(*) FROM queue WHERE pool = ANY($1::text[]) GROUP BY pool, tenant
 `

@@ -41,10 +41,6 @@ INSERT INTO wakeups (pool, due_at) SELECT changed.pool, @now FROM changed;
 -- name: CountWaiting :many
 SELECT pool, tenant, count(*) FROM queue WHERE pool = ANY(@pools::text[]) GROUP BY pool, tenant;
 
--- name: CountAhead :one
-SELECT count(*) FROM queue
-WHERE pool = @pool AND lane = 'waiting' AND tenant = @tenant AND (rank, queued_at) < (@rank::bigint, @queued_at::timestamptz);
-
 -- name: WakePools :exec
 INSERT INTO wakeups (pool, due_at) SELECT unnest(@pools::text[]), @due_at;
 
