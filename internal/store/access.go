@@ -2,12 +2,12 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
@@ -47,7 +47,7 @@ func grantsOf(rulesVersion int64, admin bool, doc []byte) (Grants, error) {
 		return grants, nil
 	}
 	var members []Member
-	err := json.Unmarshal(doc, &members)
+	err := fastjson.Unmarshal(doc, &members)
 	for _, m := range members {
 		roles := slices.Concat(grants.Roles[m.Tenant], m.Roles)
 		slices.Sort(roles)

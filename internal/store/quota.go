@@ -1,10 +1,10 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -43,20 +43,17 @@ func laneOf(w *capacity.Waiter) string {
 }
 
 func (tx *Tx) writeWaiter(before, after *capacity.Waiter) {
-	if before == nil && after == nil {
+	if reflect.DeepEqual(before, after) {
 		return
 	}
-	doc := encode(after)
 	if before != nil {
-		if after != nil && bytes.Equal(encode(before), doc) {
-			return
-		}
 		tx.changes.dequeued = append(tx.changes.dequeued, before.ID)
 		tx.wake(PoolsOf(before)...)
 	}
 	if after == nil {
 		return
 	}
+	doc := encode(after)
 	for _, pool := range PoolsOf(after) {
 		tx.changes.waiters = append(tx.changes.waiters, queueRow{after, pool, doc})
 		tx.wake(pool)
@@ -86,13 +83,10 @@ func replaceWaiters(ctx context.Context, q *db.Queries, dequeued []string, rows 
 }
 
 func (tx *Tx) writeHolder(before, after *capacity.Holder) {
-	if before == nil && after == nil {
+	if reflect.DeepEqual(before, after) {
 		return
 	}
-	c, doc := tx.changes, encode(after)
-	if before != nil && after != nil && bytes.Equal(encode(before), doc) {
-		return
-	}
+	c := tx.changes
 	if before != nil {
 		for pool, amount := range before.Demand {
 			c.addToTotal(totalKey{pool, before.Tenant}, usageOf(before, -amount))
@@ -107,6 +101,7 @@ func (tx *Tx) writeHolder(before, after *capacity.Holder) {
 		}
 	}
 	if after != nil {
+		doc := encode(after)
 		for pool, amount := range after.Demand {
 			c.addToTotal(totalKey{pool, after.Tenant}, usageOf(after, amount))
 			c.holds = append(c.holds, holdRow{after, pool, doc})

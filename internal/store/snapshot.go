@@ -2,12 +2,12 @@ package store
 
 import (
 	"context"
-	"encoding/json"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
@@ -178,7 +178,7 @@ func (d *decoded[T]) decode(doc string) (T, error) {
 	if ok {
 		return value, nil
 	}
-	if err := json.Unmarshal([]byte(doc), &value); err != nil {
+	if err := fastjson.Unmarshal([]byte(doc), &value); err != nil {
 		return value, err
 	}
 	if d.values == nil || len(d.values) >= memoSize {

@@ -20,8 +20,8 @@ var passDepth = store.Depth{ByRank: 16, ByAge: 8}
 // covers what wakes no pool, such as a holder's end becoming known.
 const revisit = 30 * time.Second
 
-// longestRest bounds the pause after a pass that decided nothing.
-const longestRest = 50 * time.Millisecond
+// longestRest bounds the pause after a pass.
+const longestRest = 100 * time.Millisecond
 
 func (w *Worker) admitLoop(ctx context.Context) {
 	w.loop(ctx, store.Admissions, "admit", func(round context.Context) (time.Time, error) {
@@ -31,9 +31,11 @@ func (w *Worker) admitLoop(ctx context.Context) {
 		}
 		began := time.Now()
 		_, decided, err := w.admit(round)
-		if err == nil && !decided {
-			// Submissions to a full pool must not keep a core busy finding it full.
-			w.store.Await(ctx, store.Room, min(4*time.Since(began), longestRest))
+		// A pass costs much the same whatever it decides, so a busy replica makes fewer.
+		if took := time.Since(began); decided {
+			time.Sleep(min(2*(took-gather), longestRest))
+		} else {
+			w.store.Await(ctx, store.Room, min(4*took, longestRest))
 		}
 		return next, err
 	})

@@ -24,7 +24,8 @@ func (q *Queries) DeleteLabels(ctx context.Context, requestID string) error {
 const fenceNames = `-- name: FenceNames :exec
 SELECT fence(NOT EXISTS (
     SELECT 1 FROM (
-        SELECT unnest($1::text[]) AS name, unnest($2::text[]) AS tenant, unnest($3::text[]) AS project, unnest($4::text[]) AS kind
+        SELECT unnest((SELECT $1::text[])) AS name, unnest($2::text[]) AS tenant,
+            unnest($3::text[]) AS project, unnest($4::text[]) AS kind
     ) kept,
         LATERAL (SELECT request_id FROM steps WHERE steps.name = kept.name OFFSET 0) s,
         LATERAL (SELECT tenant, project, kind FROM requests WHERE requests.id = s.request_id LIMIT 1) r

@@ -14,8 +14,9 @@ const claimSteps = `-- name: ClaimSteps :many
 UPDATE steps SET epoch = epoch + 1, lease_until = $1::timestamptz, lapsed_at = coalesce(lease_until, lapsed_at)
 WHERE request_id = ANY(ARRAY(
     SELECT s.request_id FROM steps s
-    WHERE s.due_at <= $2 AND (s.lease_until IS NULL OR s.lease_until < $2) AND s.project <> ALL($3::text[])
-    ORDER BY s.due_at LIMIT $4
+    WHERE s.due_at <= (SELECT $2::timestamptz) AND (s.lease_until IS NULL OR s.lease_until < (SELECT $2::timestamptz))
+        AND s.project <> ALL((SELECT $3::text[])::text[])
+    ORDER BY s.due_at LIMIT (SELECT $4::int)
     FOR NO KEY UPDATE SKIP LOCKED))
 RETURNING request_id, epoch, wakes, lapsed_at, due_at
 `

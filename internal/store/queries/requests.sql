@@ -19,7 +19,8 @@ SELECT request_id FROM steps WHERE name = $1;
 -- name: FenceNames :exec
 SELECT fence(NOT EXISTS (
     SELECT 1 FROM (
-        SELECT unnest(@names::text[]) AS name, unnest(@tenants::text[]) AS tenant, unnest(@projects::text[]) AS project, unnest(@kinds::text[]) AS kind
+        SELECT unnest((SELECT @names::text[])) AS name, unnest(@tenants::text[]) AS tenant,
+            unnest(@projects::text[]) AS project, unnest(@kinds::text[]) AS kind
     ) kept,
         LATERAL (SELECT request_id FROM steps WHERE steps.name = kept.name OFFSET 0) s,
         LATERAL (SELECT tenant, project, kind FROM requests WHERE requests.id = s.request_id LIMIT 1) r

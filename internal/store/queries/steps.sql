@@ -2,8 +2,9 @@
 UPDATE steps SET epoch = epoch + 1, lease_until = @until::timestamptz, lapsed_at = coalesce(lease_until, lapsed_at)
 WHERE request_id = ANY(ARRAY(
     SELECT s.request_id FROM steps s
-    WHERE s.due_at <= @now AND (s.lease_until IS NULL OR s.lease_until < @now) AND s.project <> ALL(@busy::text[])
-    ORDER BY s.due_at LIMIT @most
+    WHERE s.due_at <= (SELECT @now::timestamptz) AND (s.lease_until IS NULL OR s.lease_until < (SELECT @now::timestamptz))
+        AND s.project <> ALL((SELECT @busy::text[])::text[])
+    ORDER BY s.due_at LIMIT (SELECT @most::int)
     FOR NO KEY UPDATE SKIP LOCKED))
 RETURNING request_id, epoch, wakes, lapsed_at, due_at;
 
