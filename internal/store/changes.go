@@ -22,8 +22,14 @@ type changes struct {
 	// rules is the version that they depend on, or 0 if they depend on none.
 	rules int64
 	names []keptName
-	// updates lock rows, so they are sent in the order of their requests' ids.
-	updates []update
+
+	// statuses lock their requests, whose other rows are written under that lock.
+	statuses        []statusRow
+	attemptsChanged []changedAttempt
+	stepsMoved      []stepMove
+	stepsDeleted    []stepMove
+	// rare has the statements that are too seldom needed to be worth combining.
+	rare []func(context.Context, *db.Queries) error
 
 	requests []newRequest
 	labels   []label
@@ -40,40 +46,43 @@ type changes struct {
 	events []capacity.Event
 }
 
-// update is one statement on the rows of a stored request.
-type update struct {
-	id   string
-	send func(context.Context, *db.Queries) error
-}
-
 func newChanges() *changes {
 	return &changes{totals: map[totalKey]capacity.Usage{}, woken: map[string]time.Time{}}
 }
 
-func (c *changes) update(id string, send func(context.Context, *db.Queries) error) {
-	c.updates = append(c.updates, update{id, send})
-}
-
 // empty need not look at the rest, which never comes without one of these.
 func (c *changes) empty() bool {
-	return c.rules == 0 && len(c.answers)+len(c.updates)+len(c.woken)+len(c.events) == 0
+	return c.rules == 0 && len(c.answers)+len(c.stepsMoved)+len(c.stepsDeleted)+len(c.woken)+len(c.events) == 0
 }
 
-// merge returns the changes of several transactions as one, or nil if they are
-// not independent in a way that no fence would notice.
+// subjects lists the names and the stored requests that the changes are about.
+// Every change to a stored request moves or deletes its step.
+func (c *changes) subjects() []string {
+	return slices.Concat(
+		fromRows(c.names, func(kept keptName) string { return kept.name }),
+		fromRows(slices.Concat(c.stepsMoved, c.stepsDeleted), func(move stepMove) string { return move.id }))
+}
+
+// merge returns the changes of several transactions as one, or nil if they
+// depend on different rules, or two are about the same name or request.
 func merge(all []*changes) *changes {
-	merged, named := newChanges(), map[string]bool{}
+	merged, taken := newChanges(), map[string]*changes{}
 	for _, c := range all {
-		if merged.rules = cmp.Or(merged.rules, c.rules); c.rules != 0 && c.rules != merged.rules ||
-			slices.ContainsFunc(c.names, func(kept keptName) bool { return named[kept.name] }) {
+		if merged.rules = cmp.Or(merged.rules, c.rules); c.rules != 0 && c.rules != merged.rules {
 			return nil
 		}
-		for _, kept := range c.names {
-			named[kept.name] = true
+		for _, subject := range c.subjects() {
+			if taken[subject] = cmp.Or(taken[subject], c); taken[subject] != c {
+				return nil
+			}
 		}
 		merged.answers = append(merged.answers, c.answers...)
 		merged.names = append(merged.names, c.names...)
-		merged.updates = append(merged.updates, c.updates...)
+		merged.statuses = append(merged.statuses, c.statuses...)
+		merged.attemptsChanged = append(merged.attemptsChanged, c.attemptsChanged...)
+		merged.stepsMoved = append(merged.stepsMoved, c.stepsMoved...)
+		merged.stepsDeleted = append(merged.stepsDeleted, c.stepsDeleted...)
+		merged.rare = append(merged.rare, c.rare...)
 		merged.requests = append(merged.requests, c.requests...)
 		merged.labels = append(merged.labels, c.labels...)
 		merged.attempts = append(merged.attempts, c.attempts...)
@@ -92,7 +101,8 @@ func merge(all []*changes) *changes {
 }
 
 // sendRequests queues what is to be written for each request, and forgets it.
-func (c *changes) sendRequests(ctx context.Context, q *db.Queries) {
+func (c *changes) sendRequests(ctx context.Context, pipe *pipeline) {
+	q := db.New(pipe)
 	slices.SortFunc(c.answers, func(a, b db.RememberAnswerParams) int { return strings.Compare(a.Key, b.Key) })
 	for _, answer := range c.answers {
 		queued(q.RememberAnswer(ctx, answer))
@@ -101,9 +111,11 @@ func (c *changes) sendRequests(ctx context.Context, q *db.Queries) {
 		fenceRules(ctx, q, c.rules)
 	}
 	fenceNames(ctx, q, c.names)
-	slices.SortStableFunc(c.updates, func(a, b update) int { return strings.Compare(a.id, b.id) })
-	for _, u := range c.updates {
-		queued(u.send(ctx, q))
+	updateStatuses(pipe, c.statuses)
+	moveSteps(pipe, c.stepsMoved, c.stepsDeleted)
+	updateAttempts(pipe, c.attemptsChanged)
+	for _, statement := range c.rare {
+		queued(statement(ctx, q))
 	}
 	insertRequests(ctx, q, c.requests)
 	insertLabels(ctx, q, c.labels)
@@ -120,8 +132,9 @@ func fenceRules(ctx context.Context, q *db.Queries, version int64) {
 }
 
 // send queues everything. What many transactions contend for comes last.
-func (c *changes) send(ctx context.Context, q *db.Queries) {
-	c.sendRequests(ctx, q)
+func (c *changes) send(ctx context.Context, pipe *pipeline) {
+	c.sendRequests(ctx, pipe)
+	q := db.New(pipe)
 	wakePools(ctx, q, c.woken)
 	addToTotals(ctx, q, c.totals)
 	insertEvents(ctx, q, c.events)
@@ -145,7 +158,7 @@ func (s *Store) commitTogether(ctx context.Context, all []*changes) (apart bool,
 		return true, nil
 	}
 	pipe := pipeline{pool: s.pool}
-	merged.send(ctx, db.New(&pipe))
+	merged.send(ctx, &pipe)
 	err = pipe.commit(ctx)
 	_, refused := errors.AsType[*pgconn.PgError](err)
 	return len(all) > 1 && (conflictOf(err) != "" || refused && !IsUnavailable(err)), err

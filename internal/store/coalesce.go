@@ -12,7 +12,7 @@ const (
 	largestGroup = 64
 	// groupPatience is the longest that a call waits for the run before it, so
 	// that one which is stuck behind a lock holds up only its own group.
-	groupPatience = 10 * time.Millisecond
+	groupPatience = 50 * time.Millisecond
 )
 
 // coalescer serves the calls that arrive during one run with a single next run.

@@ -27,7 +27,7 @@ func (s *Store) EditRules(ctx context.Context, fn func(RulesTx) error) error {
 			return err
 		}
 		tx.writeRequests()
-		tx.changes.sendRequests(ctx, tx.q)
+		tx.changes.sendRequests(ctx, &tx.pipe)
 		queued(tx.q.RaiseRulesVersion(ctx))
 		after, err := tx.loadRules(ctx, tx.Rules)
 		if err != nil {
@@ -75,7 +75,7 @@ func (tx *Tx) rematch(ctx context.Context, before, after *Rules) error {
 			}
 			tx.write(rec)
 		}
-		tx.changes.sendRequests(ctx, tx.q)
+		tx.changes.sendRequests(ctx, &tx.pipe)
 		page.Before = ids[len(ids)-1]
 	}
 	return nil

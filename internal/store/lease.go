@@ -141,16 +141,16 @@ func (s *Store) tryLease(ctx context.Context, l *Lease, next func(*capacity.Requ
 	} else if tx = s.begin(ctx, l.Rules); next == nil {
 		return nil
 	}
-	id, epoch := l.id, l.epoch
-	if next == nil || l.State.Final() {
-		tx.changes.update(id, func(ctx context.Context, q *db.Queries) error { return q.FenceLease(ctx, id, epoch) })
-		if next != nil {
-			tx.changes.deleteStep(id)
-		}
-		return tx.commit()
+	c, move := tx.changes, stepMove{id: l.id, epoch: l.epoch, dueAt: never}
+	switch {
+	case next == nil:
+		c.stepsMoved = append(c.stepsMoved, move)
+	case l.State.Final():
+		c.stepsDeleted = append(c.stepsDeleted, move)
+	default:
+		move.ends, move.wakes, move.dueAt = true, l.wakes, cmp.Or(next(l.Request), never)
+		c.stepsMoved = append(c.stepsMoved, move)
 	}
-	end := db.EndLeaseParams{RequestID: id, Epoch: epoch, Wakes: l.wakes, DueAt: cmp.Or(next(l.Request), never)}
-	tx.changes.update(id, func(ctx context.Context, q *db.Queries) error { return q.EndLease(ctx, end) })
 	return tx.commit()
 }
 

@@ -100,7 +100,7 @@ func (tx *Tx) commit() error {
 	commit := func() error { return tx.store.commitChanges(tx.ctx, tx.changes) }
 	writes := !tx.changes.empty()
 	if !writes || !tx.pipe.idle() {
-		tx.changes.send(tx.ctx, tx.q)
+		tx.changes.send(tx.ctx, &tx.pipe)
 		commit, writes = func() error { return tx.pipe.commit(tx.ctx) }, tx.pipe.queued.Len() > 0
 	}
 	var err error
@@ -209,17 +209,9 @@ func (tx *Tx) firstLook(r *capacity.Request) time.Time {
 }
 
 func (tx *Tx) wakeStep(r *capacity.Request) {
-	if r.State.Final() {
-		tx.changes.deleteStep(r.ID)
+	if c := tx.changes; r.State.Final() {
+		c.stepsDeleted = append(c.stepsDeleted, stepMove{id: r.ID})
 	} else {
-		tx.changes.wakeStep(r.ID, tx.firstLook(r))
+		c.stepsMoved = append(c.stepsMoved, stepMove{id: r.ID, dueAt: tx.firstLook(r)})
 	}
-}
-
-func (c *changes) deleteStep(id string) {
-	c.update(id, func(ctx context.Context, q *db.Queries) error { return q.DeleteStep(ctx, id) })
-}
-
-func (c *changes) wakeStep(id string, at time.Time) {
-	c.update(id, func(ctx context.Context, q *db.Queries) error { return q.WakeStep(ctx, at, id) })
 }

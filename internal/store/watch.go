@@ -50,7 +50,7 @@ func (s *Store) Wake(ctx context.Context, ids []string) error {
 	for chunk := range slices.Chunk(ids, 100) {
 		if err := s.Do(ctx, 0, func(tx *Tx) error {
 			for _, id := range chunk {
-				tx.changes.wakeStep(id, tx.Now)
+				tx.changes.stepsMoved = append(tx.changes.stepsMoved, stepMove{id: id, dueAt: tx.Now})
 			}
 			tx.hints |= Steps
 			return nil

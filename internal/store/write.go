@@ -48,18 +48,14 @@ func (tx *Tx) writeStatus(rec *record, status []byte) {
 		})
 		rec.ask = &capacity.Ask{}
 	} else {
-		row := db.UpdateStatusParams{
-			ID: id, Version: rec.version, State: string(r.State), StateSince: r.StateSince,
-			Approvers: approversOf(r), Undecided: r.Undecided() != nil, Doc: status,
-		}
-		c.update(id, func(ctx context.Context, q *db.Queries) error { return q.UpdateStatus(ctx, row) })
+		c.statuses = append(c.statuses, statusRow{id, rec.version, r.State, r.StateSince, r.Undecided() != nil, encode(approversOf(r)), status})
 		if ask := r.Ask; rec.ask != ask {
-			c.update(id, func(ctx context.Context, q *db.Queries) error { return q.UpdateAsk(ctx, id, ask.Owner, encode(ask)) })
+			c.rare = append(c.rare, func(ctx context.Context, q *db.Queries) error { return q.UpdateAsk(ctx, id, ask.Owner, encode(ask)) })
 		}
 	}
 	if !maps.Equal(rec.ask.Labels, r.Ask.Labels) {
 		if rec.version > 0 {
-			c.update(id, func(ctx context.Context, q *db.Queries) error { return q.DeleteLabels(ctx, id) })
+			c.rare = append(c.rare, func(ctx context.Context, q *db.Queries) error { return q.DeleteLabels(ctx, id) })
 		}
 		for key, value := range r.Ask.Labels {
 			c.labels = append(c.labels, label{id, r.Tenant, key + "=" + value})
@@ -106,22 +102,22 @@ func (tx *Tx) writeAttempt(rec *record, a *capacity.Attempt, row attemptRow) {
 		if a.Imported {
 			// What an admin has adopted is no longer anyone's late arrival.
 			adopted := db.ForgetAbandonedParams{Project: rec.Project, Kind: string(rec.Kind), Location: a.Location, Name: rec.Name}
-			tx.changes.update(rec.ID, func(ctx context.Context, q *db.Queries) error { return q.ForgetAbandoned(ctx, adopted) })
+			tx.changes.rare = append(tx.changes.rare, func(ctx context.Context, q *db.Queries) error { return q.ForgetAbandoned(ctx, adopted) })
 		}
 		tx.changes.attempts = append(tx.changes.attempts, newAttempt{row, rec.ID, rec.Tenant, number, rec.Target(a, "")})
 		return
 	}
-	update := db.UpdateAttemptParams{RequestID: rec.ID, Number: number, Open: a.IsOpen(), Digest: row.Digest, Doc: row.Doc}
+	if bytes.Equal(row.Spec, stored.Spec) {
+		row.Spec = nil
+	}
+	if row.Digest == stored.Digest {
+		row.Resource = nil
+	}
+	changed := changedAttempt{attemptRow: row, id: rec.ID, number: a.Number}
 	if a.Abandoned() {
-		update.AbandonedAt = new(a.EndedAt)
+		changed.abandonedAt = new(a.EndedAt)
 	}
-	if !bytes.Equal(row.Spec, stored.Spec) {
-		update.Spec = row.Spec
-	}
-	if row.Digest != stored.Digest {
-		update.Resource = row.Resource
-	}
-	tx.changes.update(rec.ID, func(ctx context.Context, q *db.Queries) error { return q.UpdateAttempt(ctx, update) })
+	tx.changes.attemptsChanged = append(tx.changes.attemptsChanged, changed)
 }
 
 // charge prices ended spans, and adds them to the request's accrued cost.

@@ -67,53 +67,6 @@ func (q *Queries) ClaimSteps(ctx context.Context, arg ClaimStepsParams) ([]Claim
 	return items, nil
 }
 
-const deleteStep = `-- name: DeleteStep :exec
-DELETE FROM steps WHERE request_id = $1
-`
-
-func (q *Queries) DeleteStep(ctx context.Context, requestID string) error {
-	_, err := q.db.Exec(ctx, deleteStep, requestID)
-	return err
-}
-
-const endLease = `-- name: EndLease :exec
-WITH ended AS (
-    UPDATE steps SET lease_until = NULL, lapsed_at = NULL,
-        due_at = CASE WHEN wakes = $1 THEN $2 ELSE least(due_at, $2) END
-    WHERE request_id = $3 AND epoch = $4
-    RETURNING 1
-)
-SELECT fence(EXISTS (SELECT 1 FROM ended), 'lease')
-`
-
-type EndLeaseParams struct {
-	Wakes     int64
-	DueAt     time.Time
-	RequestID string
-	Epoch     int64
-}
-
-// A wake-up during the step leaves the request due.
-func (q *Queries) EndLease(ctx context.Context, arg EndLeaseParams) error {
-	_, err := q.db.Exec(ctx, endLease,
-		arg.Wakes,
-		arg.DueAt,
-		arg.RequestID,
-		arg.Epoch,
-	)
-	return err
-}
-
-const fenceLease = `-- name: FenceLease :exec
-SELECT fence(EXISTS (
-    SELECT 1 FROM steps WHERE request_id = $1 AND epoch = $2 FOR NO KEY UPDATE), 'lease')
-`
-
-func (q *Queries) FenceLease(ctx context.Context, requestID string, epoch int64) error {
-	_, err := q.db.Exec(ctx, fenceLease, requestID, epoch)
-	return err
-}
-
 const nextStep = `-- name: NextStep :many
 SELECT due_at FROM steps WHERE due_at > $1 ORDER BY due_at LIMIT 1
 `
@@ -168,13 +121,4 @@ func (q *Queries) RenewSteps(ctx context.Context, until time.Time, ids []string,
 		return nil, err
 	}
 	return items, nil
-}
-
-const wakeStep = `-- name: WakeStep :exec
-UPDATE steps SET wakes = wakes + 1, due_at = least(due_at, $1) WHERE request_id = $2
-`
-
-func (q *Queries) WakeStep(ctx context.Context, dueAt time.Time, requestID string) error {
-	_, err := q.db.Exec(ctx, wakeStep, dueAt, requestID)
-	return err
 }

@@ -41,15 +41,6 @@ WITH new AS (
 INSERT INTO statuses (request_id, tenant, state, state_since, version, approvers, undecided, doc)
 SELECT id, tenant, state, created_at, 1, ARRAY(SELECT json_array_elements_text(approvers)), undecided, doc FROM new;
 
--- name: UpdateStatus :exec
-WITH updated AS (
-    UPDATE statuses SET state = @state, state_since = @state_since, version = version + 1,
-        approvers = @approvers, undecided = @undecided, doc = @doc
-    WHERE request_id = @id AND version = @version
-    RETURNING 1
-)
-SELECT fence(EXISTS (SELECT 1 FROM updated), 'request');
-
 -- name: UpdateAsk :exec
 UPDATE requests SET owner = $2, ask = $3 WHERE id = $1;
 
@@ -64,13 +55,6 @@ INSERT INTO attempts (request_id, number, tenant, kind, project, location, name,
 SELECT unnest(@ids::text[]), unnest(@numbers::int[]), unnest(@tenants::text[]), unnest(@kinds::text[]), unnest(@projects::text[]),
     unnest(@locations::text[]), unnest(@names::text[]), true, unnest(@digests::text[]),
     unnest(@docs::json[]), unnest(@specs::json[]), unnest(@resources::json[]);
-
--- A null spec or resource is unchanged. A closed attempt keeps no resource.
--- name: UpdateAttempt :exec
-UPDATE attempts SET open = @open::boolean, abandoned_at = @abandoned_at, digest = @digest, doc = @doc,
-    spec = coalesce(sqlc.narg(spec), spec),
-    resource = CASE WHEN @open::boolean THEN coalesce(sqlc.narg(resource), resource) END
-WHERE request_id = @request_id AND number = @number;
 
 -- name: InsertCharges :exec
 INSERT INTO charges (tenant, request_id, request_name, kind, owner, labels, project, location, resource, tier,

@@ -21,23 +21,3 @@ WHERE request_id = ANY(ARRAY(
     WHERE s.lease_until IS NOT NULL
     FOR NO KEY UPDATE OF s SKIP LOCKED))
 RETURNING request_id;
-
--- name: FenceLease :exec
-SELECT fence(EXISTS (
-    SELECT 1 FROM steps WHERE request_id = $1 AND epoch = $2 FOR NO KEY UPDATE), 'lease');
-
--- A wake-up during the step leaves the request due.
--- name: EndLease :exec
-WITH ended AS (
-    UPDATE steps SET lease_until = NULL, lapsed_at = NULL,
-        due_at = CASE WHEN wakes = @wakes THEN @due_at ELSE least(due_at, @due_at) END
-    WHERE request_id = @request_id AND epoch = @epoch
-    RETURNING 1
-)
-SELECT fence(EXISTS (SELECT 1 FROM ended), 'lease');
-
--- name: WakeStep :exec
-UPDATE steps SET wakes = wakes + 1, due_at = least(due_at, @due_at) WHERE request_id = @request_id;
-
--- name: DeleteStep :exec
-DELETE FROM steps WHERE request_id = $1;
