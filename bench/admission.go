@@ -65,7 +65,7 @@ func benchAdmission(ctx context.Context, o options) error {
 
 	var samples []sample
 	before, began := r.cpu(), time.Now()
-	if err := r.profiled(ctx, "admission", func() (err error) {
+	if err := r.profiled(ctx, "admission", time.Duration(result.FloorSeconds*1.25*float64(time.Second)), func() (err error) {
 		samples, err = r.replay(ctx, tenants)
 		return err
 	}); err != nil {

@@ -97,7 +97,7 @@ func benchAPI(ctx context.Context, o options) error {
 }
 
 func (r *rig) measure(ctx context.Context, name string, tenants []tenant, operation func(*caller, tenant) error) (done load, err error) {
-	err = r.profiled(ctx, name, func() error {
+	err = r.profiled(ctx, name, r.span, func() error {
 		done, err = r.saturate(ctx, tenants, connections, r.span, operation)
 		return err
 	})

@@ -140,9 +140,11 @@ func (s *statusCounts) submit(c *caller, t tenant, body string, refusal int) err
 // submissions. The flood's generator uses the server's cores too.
 func (r *rig) flood(ctx context.Context, quiet, loud tenant, path string) error {
 	const readEvery = time.Second / 50
+	// A p99 needs many reads.
+	span := 3 * r.span
 	read := func() (times latencies, err error) {
 		err = r.together(ctx, []tenant{quiet}, 1, func(_ int, c *caller, _ tenant) error {
-			return paced(int(r.span/readEvery), readEvery, func() error {
+			return paced(int(span/readEvery), readEvery, func() error {
 				return times.time(func() error { return c.call(http.MethodGet, path, "") })
 			})
 		})
@@ -160,7 +162,7 @@ func (r *rig) flood(ctx context.Context, quiet, loud tenant, path string) error 
 		var flooded load
 		var floodErr error
 		flooding.Go(func() {
-			flooded, floodErr = r.saturate(ctx, []tenant{loud}, flooders, r.span, func(c *caller, t tenant) error {
+			flooded, floodErr = r.saturate(ctx, []tenant{loud}, flooders, span, func(c *caller, t tenant) error {
 				return counts.submit(c, t, body, http.StatusTooManyRequests)
 			})
 		})

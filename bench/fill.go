@@ -82,8 +82,17 @@ func (r *rig) clone(ctx context.Context) error {
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	_, err := r.db.Exec(ctx, "DROP TABLE originals; CHECKPOINT")
-	return err
+	// Autovacuum would have done its work long ago. The small database is always
+	// in memory, so the large one starts there too.
+	for _, statement := range []string{
+		"DROP TABLE originals", "VACUUM ANALYZE", "CHECKPOINT", "CREATE EXTENSION pg_prewarm",
+		"SELECT count(pg_prewarm(oid)) FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'i')",
+	} {
+		if _, err := r.db.Exec(ctx, statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	return nil
 }
 
 func (r *rig) cloneRows(ctx context.Context, table string) error {
@@ -128,7 +137,5 @@ func (r *rig) cloneRows(ctx context.Context, table string) error {
 	}); err != nil {
 		return fmt.Errorf("cloning %s: %w", table, err)
 	}
-	// Autovacuum would have done this long ago.
-	_, err := r.db.Exec(ctx, "VACUUM ANALYZE "+table)
-	return err
+	return nil
 }

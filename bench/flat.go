@@ -21,6 +21,7 @@ type filled struct {
 func benchFlat(ctx context.Context, o options) error {
 	var sizes [2]*filled
 	for i, pools := range []int{1, o.scaled(100)} {
+		o.cacheGB = 1 + pools/18
 		r, err := startRig(ctx, o, noRateLimit)
 		if err != nil {
 			return err
@@ -41,7 +42,7 @@ func benchFlat(ctx context.Context, o options) error {
 		sizes[i] = &filled{rig: r, tenants: tenants, times: map[string]*latencies{}}
 	}
 	small, large := sizes[0], sizes[1]
-	if err := large.profiled(ctx, "flat", func() error {
+	if err := large.profiled(ctx, "flat", 3*o.span, func() error {
 		for round, began := 0, time.Now(); time.Since(began) < 3*o.span; round++ {
 			for _, size := range sizes {
 				// A stride that is prime to the count visits every tenant and hops between pools.
@@ -66,7 +67,7 @@ func benchFlat(ctx context.Context, o options) error {
 func (f *filled) idle(ctx context.Context) error {
 	span, before := f.span*9/2, f.cpu()
 	var cpu cpuTimes
-	if err := f.profiled(ctx, "idle", func() error {
+	if err := f.profiled(ctx, "idle", span, func() error {
 		select {
 		case <-time.After(span):
 		case <-ctx.Done():

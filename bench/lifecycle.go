@@ -31,7 +31,7 @@ func benchLifecycle(ctx context.Context, o options) error {
 		return err
 	}
 	var done load
-	if err := r.profiled(ctx, "lifecycle", func() (err error) {
+	if err := r.profiled(ctx, "lifecycle", o.span, func() (err error) {
 		done, err = r.saturate(ctx, tenants, callers, o.span, lifecycle)
 		return err
 	}); err != nil {

@@ -26,6 +26,8 @@ type options struct {
 	plot    string
 	profile string
 	program string
+	// cacheGB is PostgreSQL's shared_buffers, where 1 GB would not hold the database.
+	cacheGB int
 }
 
 // scaled is a count of the full load at this run's scale.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -17,8 +18,8 @@ SELECT format('%s ms run %s ms plan %s calls %s blocks each  %s',
 FROM pg_stat_statements ORDER BY total_exec_time + total_plan_time DESC LIMIT 25`
 
 // profiled runs fn. With -profile, it keeps the server's CPU profile of the
-// first -time under that name, and lists the statements that took longest.
-func (r *rig) profiled(ctx context.Context, name string, fn func() error) error {
+// first span under that name, and lists the statements that took longest.
+func (r *rig) profiled(ctx context.Context, name string, span time.Duration, fn func() error) error {
 	if r.profile == "" {
 		return fn()
 	}
@@ -27,7 +28,7 @@ func (r *rig) profiled(ctx context.Context, name string, fn func() error) error 
 	}
 	saved := make(chan error, 1)
 	go func() {
-		profile, err := fetch(ctx, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", r.metricsURL, r.span.Seconds()))
+		profile, err := fetch(ctx, fmt.Sprintf("%s/debug/pprof/profile?seconds=%.0f", r.metricsURL, max(1, span.Seconds())))
 		saved <- errors.Join(err, writeFile(filepath.Join(r.profile, name+".pprof"), profile))
 	}()
 	if err := errors.Join(fn(), <-saved); err != nil {

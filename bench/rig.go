@@ -43,7 +43,7 @@ func startRig(ctx context.Context, o options, env ...string) (_ *rig, err error)
 			r.stop()
 		}
 	}()
-	settings := map[string]string{"shared_buffers": "1GB", "max_wal_size": "8GB"}
+	settings := map[string]string{"shared_buffers": fmt.Sprint(max(1, o.cacheGB), "GB"), "max_wal_size": "8GB"}
 	if o.profile != "" {
 		settings["shared_preload_libraries"], settings["pg_stat_statements.track_planning"] = "pg_stat_statements", "on"
 	}

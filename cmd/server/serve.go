@@ -22,7 +22,7 @@ type serveCommand struct {
 
 // gcHeadroom is allocated and never touched. The live heap is so small that the
 // collector would run all the time, and a higher GOGC would also multiply a large one.
-const gcHeadroom = 24 << 20
+const gcHeadroom = 20 << 20
 
 func (c *serveCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	c.Log = c.Logger(parsed.Stderr)

@@ -79,7 +79,7 @@ func lastsFor(r *http.Request) (time.Duration, bool) {
 	if r.Method != http.MethodGet {
 		return 0, false
 	}
-	if oneRequest, _ := path.Match("/v1/tenants/*/requests/*", r.URL.Path); oneRequest {
+	if oneRequest, _ := path.Match("/v1/tenants/*/requests/*", r.URL.Path); oneRequest && r.URL.RawQuery != "" {
 		wait, _ := capacity.ParseDuration(r.URL.Query().Get("wait"))
 		return wait, wait > 0
 	}

@@ -1,14 +1,14 @@
 package api
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 	"net/http"
 	"strconv"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/broker"
 	"github.com/berth/berth/internal/capacity"
@@ -92,17 +92,17 @@ func (h *handlers) refuse(w http.ResponseWriter, r *http.Request, err error) {
 
 // writeJSON fails only before it has written anything.
 func writeJSON(w http.ResponseWriter, status int, contentType string, value any) error {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	// People read conditions such as a > b with curl, and nosniff keeps browsers from running it.
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	// HTML is not escaped: people read conditions such as a > b with curl, and
+	// nosniff keeps browsers from running it.
+	body, err := fastjson.Append(make([]byte, 0, 4<<10), value, fastjson.SortMapKeys)
+	if err != nil {
 		return err
 	}
+	body = append(body, '\n')
 	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_, _ = body.WriteTo(w)
+	_, _ = w.Write(body)
 	return nil
 }
 

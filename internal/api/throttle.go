@@ -3,15 +3,17 @@ package api
 import (
 	"crypto/sha256"
 	"math"
+	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/berth/berth/internal/capacity"
 )
 
-// floodPause holds back the answer to a call that follows a 429 too soon, which
-// slows a caller that retries in a tight loop.
-const floodPause = 50 * time.Millisecond
+// floodPause is the longest that the answer to a call which follows a 429 too
+// soon is held back. That slows a caller that retries in a tight loop, and
+// varying it keeps the caller's connections from coming back all at once.
+const floodPause = 500 * time.Millisecond
 
 func credentialOf(r *http.Request) [sha256.Size]byte {
 	return sha256.Sum256([]byte(r.Header.Get("Authorization")))
@@ -43,7 +45,7 @@ func (h *handlers) refuseFlood(w http.ResponseWriter, r *http.Request) error {
 	}
 	err := h.countCall(w, r, subject)
 	if err != nil {
-		time.Sleep(floodPause)
+		time.Sleep(rand.N(floodPause))
 	}
 	return err
 }

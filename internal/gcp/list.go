@@ -3,11 +3,13 @@ package gcp
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
 
+	fastjson "github.com/segmentio/encoding/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/berth/berth/internal/capacity"
@@ -26,14 +28,25 @@ const (
 // List returns every resource in one place, or an error: never a part of them,
 // since the caller takes absence from the list as a sign of deletion.
 func (c *Cloud) List(ctx context.Context, p capacity.Place) ([]capacity.Observation, error) {
-	found, err := c.observeAll(ctx, p)
+	found, _, err := c.Relist(ctx, p, nil)
+	return found, err
+}
+
+// Listing is what a list showed, by the hash of each resource's text.
+type Listing map[[sha256.Size]byte]*capacity.Observation
+
+// Relist is List for a place that is listed again and again. Reading a resource
+// costs more than fetching it, so one whose text is in the earlier listing is
+// returned as it was read then.
+func (c *Cloud) Relist(ctx context.Context, p capacity.Place, earlier Listing) ([]capacity.Observation, Listing, error) {
+	found, listing, err := c.observeAll(ctx, p, earlier)
 	if err != nil {
-		return nil, err
+		return nil, earlier, err
 	}
 	if p.Kind == capacity.TPUQueuedResource {
 		queuedResources{c}.findPreempted(ctx, p, found)
 	}
-	return found, nil
+	return found, listing, nil
 }
 
 // Survey returns the resources of one kind in every location of a project.
@@ -41,7 +54,8 @@ func (c *Cloud) List(ctx context.Context, p capacity.Place) ([]capacity.Observat
 func (c *Cloud) Survey(ctx context.Context, p capacity.Place) ([]capacity.Observation, error) {
 	if p.Kind != capacity.DataprocCluster {
 		p.Location = everywhere
-		return c.observeAll(ctx, p)
+		found, _, err := c.observeAll(ctx, p, nil)
+		return found, err
 	}
 	// Dataproc has no list across regions.
 	regions, _ := c.Locations(ctx, p)
@@ -49,7 +63,8 @@ func (c *Cloud) Survey(ctx context.Context, p capacity.Place) ([]capacity.Observ
 		regions = knownRegions
 	}
 	found, err := inEach(regions, func(region string) ([]capacity.Observation, error) {
-		return c.observeAll(ctx, capacity.Place{Kind: p.Kind, Project: p.Project, Location: region, Identity: p.Identity})
+		found, _, err := c.observeAll(ctx, capacity.Place{Kind: p.Kind, Project: p.Project, Location: region, Identity: p.Identity}, nil)
+		return found, err
 	})
 	return slices.Concat(found...), err
 }
@@ -71,23 +86,27 @@ func inEach[T any](locations []string, read func(location string) (T, error)) ([
 	return results, group.Wait()
 }
 
-func (c *Cloud) observeAll(ctx context.Context, p capacity.Place) ([]capacity.Observation, error) {
+func (c *Cloud) observeAll(ctx context.Context, p capacity.Place, earlier Listing) ([]capacity.Observation, Listing, error) {
 	d, err := c.driver(p)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	resources, err := allPages(p.Kind.Collection(), func(token string) (json.RawMessage, error) { return d.list(ctx, p, token) })
-	found := make([]capacity.Observation, 0, len(resources))
+	found, listing := make([]capacity.Observation, 0, len(resources)), make(Listing, len(resources))
 	for _, resource := range resources {
-		o, unread := d.observe(resource)
-		if unread != nil {
-			err = cmp.Or(err, unread)
-			continue
+		key := sha256.Sum256(resource)
+		known := earlier[key]
+		if known == nil {
+			o, unread := d.observe(resource)
+			if unread != nil {
+				err = cmp.Or(err, unread)
+				continue
+			}
+			o.Location, known = cmp.Or(o.Location, p.Location), &o
 		}
-		o.Location = cmp.Or(o.Location, p.Location)
-		found = append(found, o)
+		found, listing[key] = append(found, *known), known
 	}
-	return found, err
+	return found, listing, err
 }
 
 // allPages gathers a collection. With an error it returns what it has.
@@ -135,9 +154,10 @@ type page struct {
 }
 
 func (p *page) add(answer json.RawMessage, collection string) error {
-	members, err := decode[object](answer)
+	var members object
+	err := fastjson.Unmarshal(answer, &members)
 	if err != nil {
-		return err
+		return unreadable(err.Error())
 	}
 	// Compute calls every collection "items", and an aggregated list has there
 	// a small page for each zone or region.
@@ -160,7 +180,7 @@ func (p *page) add(answer json.RawMessage, collection string) error {
 	for name, value := range members {
 		switch name {
 		case collection, "items":
-			err = cmp.Or(err, json.Unmarshal(value, &items))
+			err = cmp.Or(err, fastjson.Unmarshal(value, &items))
 		case "unreachable", "unreachables":
 			err = cmp.Or(err, json.Unmarshal(value, &unreachable))
 		case "warning":

@@ -147,8 +147,8 @@ func (s *Store) Watch(keys ...string) (fired <-chan struct{}, stop func()) {
 // every event for which Watch has fired. It costs no query.
 func (s *Store) FollowedEvent() int64 { return s.feed.through.Load() }
 
-// followGap is the least time between two reads of the feed, each of which
-// makes writers wait for the commits under way.
+// followGap bounds the rest after a read of the feed. Each makes writers wait for
+// the commits under way, so the rest grows with the time that this took.
 const followGap = 20 * time.Millisecond
 
 func (s *Store) follow(ctx context.Context) {
@@ -157,8 +157,9 @@ func (s *Store) follow(ctx context.Context) {
 		s.feed.mu.Lock()
 		watched := len(s.feed.watchers) > 0
 		s.feed.mu.Unlock()
+		began := time.Now()
 		current = watched && s.advanceFeed(ctx, current) == nil
-		time.Sleep(followGap)
+		time.Sleep(min(4*time.Since(began), followGap))
 	}
 }
 

@@ -118,7 +118,8 @@ func (f Filter) branch(args pgx.NamedArgs, by string) string {
 	}
 	add(len(f.States) > 0, "s.state = states.name")
 	add(f.Undecided, "s.undecided")
-	add(!f.InStateBefore.IsZero(), "s.state_since < @since")
+	// If the planner knew how few match, it would give up the order and read all.
+	add(!f.InStateBefore.IsZero(), "coalesce(s.state_since < @since, false)")
 	add(!f.UnfinishedSince.IsZero(), "(s.state = ANY(@unfinished::text[]) OR s.state_since > @lasted)")
 	add(by == "approver", "s.approvers && @approvers::text[] AND @in::text IN ('', s.tenant)")
 	add(f.Kind != "", "r.kind = @kind")

@@ -13,9 +13,11 @@ import (
 // burst, and any plan will do for an empty table. Only speed depends on what
 // follows, so it may get lost behind a connection pooler.
 
-// setUpPlanner keeps plans on the indexes, of which every query has one.
+// setUpPlanner keeps plans on the indexes, of which every query has one, and in
+// their order. A bitmap scan reads all that matches before it can stop at a
+// limit, and never marks the dead entries that a busy queue leaves behind.
 func setUpPlanner(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET jit = off")
+	_, err := conn.Exec(ctx, "SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off")
 	return err
 }
 

@@ -12,9 +12,13 @@ import (
 // choreTimeout bounds one chore, such as listing every page of one place.
 const choreTimeout = 2 * time.Minute
 
-// choreGap spaces the starts of chores that are due together, within an eighth
-// of the watch interval. A thousand at once would crowd out callers.
-const choreGap = 5 * time.Millisecond
+// Chores that are due together start choreClump at a time, spaced by choreGap for
+// each and within an eighth of the watch interval. A thousand at once would crowd
+// out callers, and one at a time spends more on waking up than on working.
+const (
+	choreGap   = 5 * time.Millisecond
+	choreClump = 8
+)
 
 // chores is periodic work of one sort, by names that are unique across sorts.
 type chores struct {
@@ -62,7 +66,7 @@ func (w *Worker) start(ctx, round context.Context, running *sync.WaitGroup, sort
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(time.Duration(i) * min(choreGap, w.timing.Watch/8/time.Duration(len(due)))):
+			case <-time.After(time.Duration(i-i%choreClump) * min(choreGap, w.timing.Watch/8/time.Duration(len(due)))):
 			}
 			chore, cancel := context.WithTimeout(ctx, choreTimeout)
 			defer cancel()

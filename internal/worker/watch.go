@@ -8,6 +8,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/berth/berth/internal/capacity"
+	"github.com/berth/berth/internal/gcp"
 	"github.com/berth/berth/internal/store"
 )
 
@@ -16,8 +17,15 @@ import (
 func (w *Worker) watches(ctx context.Context, rules *store.Rules) (chores, error) {
 	places, err := w.store.Places(ctx, rules)
 	watches := chores{what: "watch", period: w.timing.Watch * 5 / 8, byName: map[string]func(context.Context) error{}}
+	watched := make(map[capacity.Place]bool, len(places))
 	for _, place := range places {
+		watched[place] = true
 		watches.byName["watch "+place.Parent()+"/"+place.Kind.Collection()] = func(ctx context.Context) error { return w.Watch(ctx, place) }
+	}
+	for place := range w.listings.Range {
+		if !watched[place.(capacity.Place)] {
+			w.listings.Delete(place)
+		}
 	}
 	return watches, err
 }
@@ -25,7 +33,10 @@ func (w *Worker) watches(ctx context.Context, rules *store.Rules) (chores, error
 // Watch lists one place. It concludes nothing from a list: a request whose
 // resource looks different or is missing is woken, and its step reads it.
 func (w *Worker) Watch(ctx context.Context, place capacity.Place) error {
-	listed, listErr := w.cloud.List(ctx, place)
+	remembered, _ := w.listings.Load(place)
+	earlier, _ := remembered.(gcp.Listing)
+	listed, listing, listErr := w.cloud.Relist(ctx, place, earlier)
+	w.listings.Store(place, listing)
 	w.metrics.lists.WithLabelValues(listResult(listErr)).Inc()
 	if listErr == nil {
 		w.unlisted.Delete(place)

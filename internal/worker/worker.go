@@ -41,6 +41,8 @@ type Worker struct {
 	sightings sightings
 	// busy has the names of the chores that this replica is doing.
 	busy sync.Map
+	// listings has the last gcp.Listing of each place that is watched.
+	listings sync.Map
 	// unlisted counts, by place, the lists that have failed in a row.
 	unlisted sync.Map
 }
