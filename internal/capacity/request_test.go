@@ -172,6 +172,35 @@ func TestAnImportWithoutAnIDIsKnownByItsName(t *testing.T) {
 	r.Observed(at(time.Minute), 1, there, timing)
 	wantState(t, r, capacity.Active, "")
 	there.Incarnation = "a successor"
-	r.Observed(at(time.Hour), 1, there, timing)
+	r.Observed(at(2*time.Minute), 1, there, timing)
 	wantState(t, r, capacity.Released, capacity.ReasonDeletedOutside)
+}
+
+func TestWhatIsLostOnceItsTimeIsUpHasExpired(t *testing.T) {
+	for name, lose := range map[string]func(*capacity.Request, capacity.Cause){
+		"reclaimed": func(r *capacity.Request, by capacity.Cause) { r.Reclaim(by, by.At) },
+		"deleted":   func(r *capacity.Request, by capacity.Cause) { r.Observed(by, 1, absent, timing) },
+		"preempted": func(r *capacity.Request, by capacity.Cause) {
+			dead := seen(r, capacity.PhaseDead)
+			dead.Loss = capacity.ReasonPreempted
+			r.Observed(by, 1, dead, timing)
+		},
+	} {
+		for after, expired := range map[time.Duration]bool{time.Hour - time.Second: false, time.Hour: true} {
+			r := active()
+			r.Ask.Reclaimable = true
+			if lose(r, at(after)); r.State.Running() || (r.Reason == capacity.ReasonExpired) != expired {
+				t.Errorf("%s %s into its hour, it is %s (%s)", name, after, r.State, r.Reason)
+			}
+		}
+	}
+}
+
+func TestAnIDSortsBetweenTheTimesAroundIt(t *testing.T) {
+	for range 1000 {
+		before, id := capacity.IDAt("req", time.Now().Add(-time.Second)), capacity.NewID("req")
+		if after := capacity.IDAt("req", time.Now().Add(time.Millisecond)); id <= before || id >= after {
+			t.Fatalf("%s is not between %s and %s", id, before, after)
+		}
+	}
 }

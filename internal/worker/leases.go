@@ -17,7 +17,7 @@ const (
 	LeaseTerm  = 10 * time.Second
 	renewEvery = 2 * time.Second
 
-	claimBatch = 64
+	claimBatch = 32
 	maxSteps   = 1024
 	// projectSteps is the number of steps under way at which a project gets no
 	// more, so that one that hangs leaves room for the others.
