@@ -98,21 +98,5 @@ func Decide(s *Snapshot) Plan {
 
 func (p *Plan) empty() bool { return len(p.Admit)+len(p.Reclaim)+len(p.Unpromise) == 0 }
 
-// sooner returns the earlier of two times, where zero is never.
-func sooner(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// later returns the later of two times.
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
 // over reports whether something with that end, where zero is never, is over at t.
 func over(end, t time.Time) bool { return !end.IsZero() && !end.After(t) }

@@ -3,6 +3,8 @@ package admission
 import (
 	"slices"
 	"time"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // window is the start of a booking that is still to come, with all that is
@@ -82,7 +84,7 @@ func (p *pass) neededAt(w *waiter) time.Time {
 	at := w.StartAt
 	for i := 0; i < len(p.waiters) && p.upcoming(w); i++ {
 		if other := &p.waiters[i]; p.upcoming(other) {
-			at = sooner(at, other.StartAt)
+			at = capacity.Earliest(at, other.StartAt)
 		}
 	}
 	return at

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // Slot is a stretch of a pool's calendar in which nothing changes.
@@ -27,7 +29,7 @@ func Calendar(s *Snapshot, pool string, from, to time.Time) []Slot {
 	}
 	changes := map[time.Time]Slot{from.UTC(): {}}
 	span := func(start, end time.Time, by Slot) {
-		if start = later(start, from).UTC(); start.Before(to) && !over(end, start) {
+		if start = capacity.Later(start, from).UTC(); start.Before(to) && !over(end, start) {
 			changes[start] = changes[start].plus(by, 1)
 			if !end.IsZero() && end.Before(to) {
 				changes[end.UTC()] = changes[end.UTC()].plus(by, -1)

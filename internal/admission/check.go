@@ -89,7 +89,7 @@ func (p *pass) enterPromises(l ledger, t time.Time) {
 }
 
 func (p *pass) checkBooking(w *waiter) error {
-	from := later(w.StartAt, p.Now)
+	from := capacity.Later(w.StartAt, p.Now)
 	shortAt := map[time.Time]shortfall{}
 	lack := p.shortDuring(w, from, w.EndBy, shortAt)
 	if lack.pool == nil {
@@ -154,7 +154,7 @@ func (p *pass) changesAfter(from time.Time) []time.Time {
 	for i := range p.holders {
 		h := &p.holders[i]
 		if times = append(times, h.EndsAt); h.Reclaimable {
-			times = append(times, later(h.protectedUntil(), p.Now.Add(time.Second)).Add(h.notice))
+			times = append(times, capacity.Later(h.protectedUntil(), p.Now.Add(time.Second)).Add(h.notice))
 		}
 	}
 	for i := range p.waiters[:len(p.waiters)-1] {

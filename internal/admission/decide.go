@@ -215,7 +215,7 @@ func (p *pass) asHolder(w *waiter, ld load) *holder {
 	case !p.physical.fits(ld):
 		h.AdmittedAt = p.Now.Add(ld.victimNotice())
 		for _, c := range ld {
-			h.AdmittedAt = later(h.AdmittedAt, c.pool.clearAt)
+			h.AdmittedAt = capacity.Later(h.AdmittedAt, c.pool.clearAt)
 		}
 	}
 	return &h

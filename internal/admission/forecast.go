@@ -74,14 +74,14 @@ func (s *Snapshot) advance(origin, next time.Time) bool {
 		if h.Leaving || !h.ReadyAt.IsZero() {
 			return time.Time{}
 		}
-		return later(origin, h.AdmittedAt).Add(s.ExpectedWait[h.ID])
+		return capacity.Later(origin, h.AdmittedAt).Add(s.ExpectedWait[h.ID])
 	}
 	for i := range s.Holders {
-		next = sooner(next, sooner(readyAt(&s.Holders[i]), s.goneAt(&s.Holders[i])))
+		next = capacity.Earliest(next, capacity.Earliest(readyAt(&s.Holders[i]), s.goneAt(&s.Holders[i])))
 	}
 	for i := range s.Waiting {
 		if end := s.Waiting[i].EndBy; end.After(s.Now) {
-			next = sooner(next, end)
+			next = capacity.Earliest(next, end)
 		}
 	}
 	if next.IsZero() {
@@ -90,7 +90,7 @@ func (s *Snapshot) advance(origin, next time.Time) bool {
 	for i := range s.Holders {
 		if h := &s.Holders[i]; over(readyAt(h), next) {
 			if h.ReadyAt = next; h.Duration > 0 {
-				h.EndsAt = sooner(h.EndsAt, next.Add(h.Duration))
+				h.EndsAt = capacity.Earliest(h.EndsAt, next.Add(h.Duration))
 			}
 		}
 	}
@@ -108,7 +108,7 @@ func (s *Snapshot) goneAt(h *capacity.Holder) time.Time {
 	if !h.Leaving && h.EndsAt.IsZero() {
 		return time.Time{}
 	}
-	return later(h.EndsAt, s.Now)
+	return capacity.Later(h.EndsAt, s.Now)
 }
 
 // after returns the snapshot as it is once the plan has been stored.
@@ -127,7 +127,7 @@ func (s *Snapshot) after(plan Plan) *Snapshot {
 	next.Holders = append(make([]capacity.Holder, 0, len(s.Holders)+len(admit)), s.Holders...)
 	for i := range next.Holders {
 		if at, ok := taken[next.Holders[i].ID]; ok {
-			next.Holders[i].Leaving, next.Holders[i].EndsAt = true, sooner(next.Holders[i].EndsAt, at)
+			next.Holders[i].Leaving, next.Holders[i].EndsAt = true, capacity.Earliest(next.Holders[i].EndsAt, at)
 		}
 	}
 	next.Waiting = make([]Entry, 0, len(s.Waiting))

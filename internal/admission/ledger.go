@@ -35,7 +35,7 @@ type pool struct {
 }
 
 func (pl *pool) noteLeaving(h *holder, at time.Time) {
-	pl.youngestLeaving, pl.clearAt = later(pl.youngestLeaving, h.AdmittedAt), later(pl.clearAt, at)
+	pl.youngestLeaving, pl.clearAt = capacity.Later(pl.youngestLeaving, h.AdmittedAt), capacity.Later(pl.clearAt, at)
 }
 
 // account is one tenant in one pool.

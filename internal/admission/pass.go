@@ -176,7 +176,7 @@ func (p *pass) prepare(w *waiter) {
 		usable = append(usable, ch)
 		for _, c := range ch.load {
 			if c.pool.MaxWait > 0 {
-				w.overdueAt = sooner(w.overdueAt, w.QueuedAt.Add(c.pool.MaxWait))
+				w.overdueAt = capacity.Earliest(w.overdueAt, w.QueuedAt.Add(c.pool.MaxWait))
 			}
 		}
 	}
@@ -255,7 +255,7 @@ func (s *Snapshot) sizeOf(p *capacity.Pool) int64 {
 // wake asks for a pass at t, if that is still to come.
 func (p *pass) wake(t time.Time) {
 	if t.After(p.Now) {
-		p.plan.WakeAt = sooner(p.plan.WakeAt, t)
+		p.plan.WakeAt = capacity.Earliest(p.plan.WakeAt, t)
 	}
 }
 
@@ -268,7 +268,7 @@ func (p *pass) idle(w *waiter) bool {
 // A duration counts only once it runs, since Google may take any time to deliver.
 func (p *pass) sureEnd(w *waiter) time.Time {
 	if w.holder != nil && !w.holder.ReadyAt.IsZero() && w.Duration > 0 {
-		return sooner(w.EndBy, p.Now.Add(w.Duration))
+		return capacity.Earliest(w.EndBy, p.Now.Add(w.Duration))
 	}
 	return w.EndBy
 }

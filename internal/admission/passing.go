@@ -3,6 +3,8 @@ package admission
 import (
 	"slices"
 	"time"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // obstacle is an earlier waiter or a booking that a choice may not pass. Its
@@ -117,9 +119,9 @@ func (p *pass) start(w *waiter) time.Time {
 	switch {
 	case v.start.IsZero():
 	case v.window != nil:
-		v.start = later(v.start, v.window.booking.EndBy)
+		v.start = capacity.Later(v.start, v.window.booking.EndBy)
 	case v.blocked != nil:
-		v.start = later(v.start, p.start(v.blocked))
+		v.start = capacity.Later(v.start, p.start(v.blocked))
 	}
 	return v.start
 }
@@ -143,7 +145,7 @@ func (p *pass) roomAt(w *waiter, ld load) time.Time {
 	for _, h := range ending {
 		if !h.gone && !p.planned.fits(ld) {
 			s.take(h)
-			at = later(at, p.fullTerm(h))
+			at = capacity.Later(at, p.fullTerm(h))
 		}
 	}
 	if !p.planned.fits(ld) {
@@ -155,7 +157,7 @@ func (p *pass) roomAt(w *waiter, ld load) time.Time {
 // fullTerm is the soonest that the holder ends if it runs its length; zero is never.
 func (p *pass) fullTerm(h *holder) time.Time {
 	if h.ReadyAt.IsZero() && h.Duration > 0 {
-		return sooner(h.EndsAt, p.Now.Add(h.Duration))
+		return capacity.Earliest(h.EndsAt, p.Now.Add(h.Duration))
 	}
 	return h.EndsAt
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // reclaim promises the waiter its first choice for which victims suffice.
@@ -46,7 +48,7 @@ func (p *pass) repeatsFailure(w *waiter, ld load) bool {
 func (p *pass) promise(w *waiter, ch choice, taken []*holder) {
 	victims := make([]Victim, len(taken))
 	for i, h := range taken {
-		h.takenAt = later(later(p.Now, h.protectedUntil()).Add(h.notice), p.neededAt(w))
+		h.takenAt = capacity.Later(capacity.Later(p.Now, h.protectedUntil()).Add(h.notice), p.neededAt(w))
 		victims[i] = Victim{h.ID, h.takenAt}
 		for _, c := range h.load {
 			c.pool.noteLeaving(h, h.takenAt)
@@ -221,8 +223,8 @@ func (s *search) protected(h *holder) bool {
 		return true
 	case s.upcoming(s.asker):
 		// One that ends before the booking has been counted out already.
-		return over(h.EndsAt, s.asker.StartAt) || later(h.protectedUntil(), s.Now).Add(h.notice).After(s.goneBy) ||
-			h.protectedUntil().After(later(s.Now, s.asker.StartAt.Add(-h.notice)))
+		return over(h.EndsAt, s.asker.StartAt) || capacity.Later(h.protectedUntil(), s.Now).Add(h.notice).After(s.goneBy) ||
+			h.protectedUntil().After(capacity.Later(s.Now, s.asker.StartAt.Add(-h.notice)))
 	}
 	s.wake(h.protectedUntil())
 	return h.protectedUntil().After(s.Now)
@@ -233,7 +235,7 @@ func (h *holder) protectedUntil() time.Time {
 	if h.minRun == 0 {
 		return h.AdmittedAt
 	}
-	return later(h.AdmittedAt, h.ReadyAt).Add(h.minRun)
+	return capacity.Later(h.AdmittedAt, h.ReadyAt).Add(h.minRun)
 }
 
 // spare puts back every victim that is not needed, the last taken first.

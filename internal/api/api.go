@@ -66,7 +66,7 @@ type handlers struct {
 	// calls holds one value for each call under way.
 	calls chan struct{}
 	// serving ends when the replica starts to stop.
-	serving context.Context //nolint:containedctx // It is the life of the handlers, not of a call.
+	serving context.Context // It is the life of the handlers, not of a call.
 }
 
 // New returns the API.

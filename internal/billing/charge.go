@@ -29,7 +29,7 @@ func (c Charge) UnitHours() decimal.Decimal {
 
 // Clip returns the part of the charge between two times, and whether there is one.
 func (c Charge) Clip(from, to time.Time) (Charge, bool) {
-	c.From, c.To = later(c.From, from), earlier(c.To, to)
+	c.From, c.To = capacity.Later(c.From, from), capacity.Earlier(c.To, to)
 	if !c.From.Before(c.To) {
 		return Charge{}, false
 	}
@@ -71,7 +71,7 @@ func (b *Book) Charges(f capacity.Footprint, project, location string, from, to 
 		for start := from.UTC(); start.Before(to); {
 			r := b.rate(line, project, location, start)
 			_, end := Month(start)
-			end = earlier(end, to.UTC())
+			end = capacity.Earlier(end, to.UTC())
 			for _, change := range changes {
 				if change.After(start) && change.Before(end) && !b.rate(line, project, location, change).equal(r) {
 					end = change.UTC()
@@ -92,18 +92,4 @@ func (b *Book) changes(resource string) []time.Time {
 		times = append(times, price.From)
 	}
 	return times
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/shopspring/decimal"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // Purchase is a pool's capacity, paid for at a contract price from one time to
@@ -25,7 +27,7 @@ func (t *Tally) idleRows() []Row {
 	var rows []Row
 	for _, purchase := range t.query.Bought {
 		for from, to := range t.query.months(purchase.From, purchase.To) {
-			hours := idleHours(purchase.Capacity, t.use[purchase.Pool], later(from, purchase.From), earlier(to, purchase.To))
+			hours := idleHours(purchase.Capacity, t.use[purchase.Pool], capacity.Later(from, purchase.From), capacity.Earlier(to, purchase.To))
 			if !hours.IsPositive() {
 				continue
 			}
@@ -52,7 +54,7 @@ type step struct {
 func idleHours(free int64, steps []step, from, to time.Time) decimal.Decimal {
 	var hours decimal.Decimal
 	advance := func(until time.Time) {
-		if until = earlier(until, to); until.After(from) {
+		if until = capacity.Earlier(until, to); until.After(from) {
 			hours, from = hours.Add(Hours(from, until).Mul(decimal.NewFromInt(max(free, 0)))), until
 		}
 	}

@@ -86,9 +86,9 @@ type Report struct {
 // months yields the query's part of each month in which it overlaps the period.
 func (q Query) months(from, to time.Time) iter.Seq2[time.Time, time.Time] {
 	return func(yield func(start, end time.Time) bool) {
-		for at := later(from, q.From); at.Before(earlier(to, q.To)); {
+		for at := capacity.Later(from, q.From); at.Before(capacity.Earlier(to, q.To)); {
 			start, end := Month(at)
-			if !yield(later(start, q.From), earlier(end, q.To)) {
+			if !yield(capacity.Later(start, q.From), capacity.Earlier(end, q.To)) {
 				return
 			}
 			at = end

@@ -100,7 +100,7 @@ func TestPartsSumExactlyToTheWhole(t *testing.T) {
 		for i := range 5 {
 			whose := Record{Tenant: fmt.Sprint(i % 2), Owner: fmt.Sprint(i % 3), Project: []string{"p", "bought"}[random.IntN(2)]}
 			a, b := instant(), instant()
-			a, b = earlier(a, b), later(a, b)
+			a, b = capacity.Earlier(a, b), capacity.Later(a, b)
 			records = append(records, held(whose, v5e(2).Plus(line("vcpu/n2", capacity.Spot, 7)), a, b)...)
 			hourly := map[string]string{"p": "2.5359652", "bought": "0.1359652"}[whose.Project]
 			charged = charged.Add(Hours(a, b).Mul(usd(hourly)))

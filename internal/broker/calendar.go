@@ -24,7 +24,7 @@ func (b *Broker) PoolCalendar(ctx context.Context, c *auth.Caller, name string, 
 	}
 	var m mistakes
 	now := b.store.Now()
-	from := later(m.moment("from", params.From, now), now)
+	from := capacity.Later(m.moment("from", params.From, now), now)
 	to := m.moment("to", params.To, from.Add(defaultCalendarSpan))
 	m.when(!to.After(from), "to", "must be in the future, and after from; the pool's history has the past")
 	if err := m.err(); err != nil {

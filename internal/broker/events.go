@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -59,15 +58,9 @@ func (b *Broker) RecentEvents(ctx context.Context, c *auth.Caller, feed Feed, pa
 	if err != nil {
 		return list, err
 	}
-	size, last, err := page.open()
+	size, before, err := page.openNewestFirst()
 	if err != nil {
 		return list, err
-	}
-	before := int64(math.MaxInt64)
-	if page.Token != "" {
-		if before, err = strconv.ParseInt(last, 10, 64); err != nil {
-			return list, errPageToken
-		}
 	}
 	filter.Through, filter.Limit = before-1, int32(size)+1
 	events, err := b.store.RecentEvents(ctx, filter)

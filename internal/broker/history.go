@@ -49,12 +49,12 @@ func (b *Broker) PoolHistory(ctx context.Context, c *auth.Caller, name string, p
 func readHistoryTimes(params wire.GetPoolHistoryParams, first, now time.Time) (times []time.Time, toPresent bool, err error) {
 	var m mistakes
 	to := m.moment("to", params.To, now)
-	from := m.moment("from", params.From, earlier(to, now).Add(-defaultHistorySpan))
+	from := m.moment("from", params.From, capacity.Earlier(to, now).Add(-defaultHistorySpan))
 	m.when(to.Before(from), "to", "is before from; give a later time")
-	toPresent, to = !to.Before(now) && !from.After(now), earlier(to, now)
+	toPresent, to = !to.Before(now) && !from.After(now), capacity.Earlier(to, now)
 	step := m.period("step", params.Step)
 	if step == 0 {
-		from = later(from, later(first, now.Add(-store.HistorySpan)))
+		from = capacity.Later(from, capacity.Later(first, now.Add(-store.HistorySpan)))
 		step = max(to.Sub(from)/defaultHistoryPoints, 0).Truncate(time.Second) + time.Second
 	} else if to.Sub(from)/step >= maxHistoryPoints-1 {
 		m.add("step", "%s gives more than %d points; write a longer step, or ask for a shorter period", capacity.FormatDuration(step), maxHistoryPoints)

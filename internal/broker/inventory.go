@@ -144,7 +144,7 @@ func (b *Broker) inventoryItems(ctx context.Context, rules *store.Rules, found [
 			footprint, err := b.measureSighted(ctx, s)
 			if err != nil {
 				items[i].Warning = "Its size is not known: " + err.Error()
-				return nil //nolint:nilerr // It is listed all the same.
+				return nil // It is listed all the same.
 			}
 			items[i].Footprint = footprintView(footprint)
 			if usd, known := rules.Book.Hourly(footprint, s.target.Project, s.target.Location, now); known {

@@ -5,7 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"hash/crc32"
+	"math"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -38,6 +40,18 @@ func (p Page) open() (size int, after string, err error) {
 		}
 	}
 	return min(cmp.Or(p.Size, defaultPageSize), maxPageSize), after, nil
+}
+
+// openNewestFirst is open for a list by event id, which pages downward.
+func (p Page) openNewestFirst() (size int, before int64, err error) {
+	size, last, err := p.open()
+	if err != nil || p.Token == "" {
+		return size, math.MaxInt64, err
+	}
+	if before, err = strconv.ParseInt(last, 10, 64); err != nil {
+		return 0, 0, errPageToken
+	}
+	return size, before, nil
 }
 
 // pageToken names the page after a key. Its checksum catches a token that was

@@ -5,8 +5,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/policy"
@@ -33,7 +31,7 @@ func (k *requestCall) vet(ctx context.Context, r *capacity.Request, change *capa
 	if err := k.checkTemplatesStay(ctx, templates); err != nil {
 		return err
 	}
-	if err := k.judge(ctx, r, change, usesHeld); err != nil {
+	if err := k.judge(ctx, policies, r, change); err != nil {
 		return err
 	}
 	if w.Held == nil || growsHold(r, change) {
@@ -57,24 +55,14 @@ func (k *requestCall) vet(ctx context.Context, r *capacity.Request, change *capa
 	return nil
 }
 
-func (k *requestCall) judge(ctx context.Context, r *capacity.Request, change *capacity.Change, usesHeld bool) (err error) {
-	rules, c := k.tx.Rules, k.caller
-	facts := policy.Facts{
-		Tenant: r.Tenant, Name: r.Name, Project: r.Project, Kind: r.Kind, Ask: change.Ask, Extension: change.Extension,
-		Subject: c.Subject, Groups: c.Groups, Now: k.tx.Now, HourlyUSD: make([]*decimal.Decimal, len(change.Ask.Options)),
-	}
-	change.Judged = capacity.Judged{Subject: c.Subject, Groups: c.Groups, RulesVersion: rules.Version}
-	policies := rules.PoliciesFor(r.Tenant)
+func (k *requestCall) judge(ctx context.Context, policies []*policy.Rule, r *capacity.Request, change *capacity.Change) error {
+	change.Judged = capacity.Judged{Subject: k.caller.Subject, Groups: k.caller.Groups, RulesVersion: k.tx.Rules.Version}
 	if len(policies) == 0 {
 		return nil
 	}
-	for i, option := range change.Ask.Options {
-		facts.HourlyUSD[i] = rules.Book.Dearest(option, r.Project, k.tx.Now)
-	}
-	if usesHeld {
-		if facts.TenantHeld, facts.UserHeld, err = k.tx.Held(ctx, r.Tenant, c.Subject, r.ID); err != nil {
-			return err
-		}
+	facts, err := k.tx.Facts(ctx, policies, r, change)
+	if err != nil {
+		return err
 	}
 	verdict := policy.Judge(policies, facts)
 	change.Approval.Required = verdict.Required

@@ -9,6 +9,8 @@ import (
 	"github.com/berth/berth/internal/billing"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/wire"
+
+	"github.com/berth/berth/internal/capacity"
 )
 
 // Usage reports the use and cost of a tenant, or of all that the caller may see.
@@ -46,7 +48,7 @@ func (b *Broker) UsageReport(ctx context.Context, c *auth.Caller, tenant string,
 		return nil, err
 	}
 	if visible == nil {
-		if q.Bought, err = b.store.Purchases(ctx, q.From, earlier(q.To, now)); err != nil {
+		if q.Bought, err = b.store.Purchases(ctx, q.From, capacity.Earlier(q.To, now)); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +65,7 @@ func readUsageQuery(params wire.GetUsageParams, now time.Time) (q billing.Query,
 	var m mistakes
 	_, monthEnd := billing.Month(now)
 	q.To = m.moment("to", params.To, monthEnd)
-	monthStart, _ := billing.Month(earlier(q.To.Add(-time.Microsecond), now))
+	monthStart, _ := billing.Month(capacity.Earlier(q.To.Add(-time.Microsecond), now))
 	q.From = m.moment("from", params.From, monthStart)
 	if err := m.err(); err != nil {
 		return q, err
@@ -72,20 +74,6 @@ func readUsageQuery(params wire.GetUsageParams, now time.Time) (q billing.Query,
 		return q, err
 	}
 	return q, q.Check()
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
 
 func usageRow(r billing.Row) wire.UsageRow {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -119,15 +118,9 @@ func (b *Broker) Deliveries(ctx context.Context, c *auth.Caller, tenant, name st
 	if err != nil {
 		return list, err
 	}
-	size, last, err := page.open()
+	size, before, err := page.openNewestFirst()
 	if err != nil {
 		return list, err
-	}
-	before := int64(math.MaxInt64)
-	if last != "" {
-		if before, err = strconv.ParseInt(last, 10, 64); err != nil {
-			return list, errPageToken
-		}
 	}
 	deliveries, err := b.store.Deliveries(ctx, hook.ID, before, size+1)
 	list.Items, list.NextPageToken = cutPage(each(deliveries, deliveryForm), size, func(d wire.Delivery) string { return d.EventID })

@@ -74,7 +74,7 @@ func (r *Request) Polled(by Cause, number int, op Operation, t Timing) {
 func (r *Request) callFailed(by Cause, a *Attempt, verb Verb, failure *Failure, t Timing) {
 	switch {
 	case failure.Class == Unanswered:
-		a.Sent, a.SettlesAt = true, latest(a.SettlesAt, by.At.Add(t.Settle))
+		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, by.At.Add(t.Settle))
 		r.backOff(by, a, failure, t)
 		if verb == Verb(Reset) {
 			r.dropCommand(by, "Google did not answer; see whether it was reset before you ask again.")
@@ -136,7 +136,7 @@ func (r *Request) Unread(by Cause, number int, failure *Failure, t Timing) {
 func (r *Request) backOff(by Cause, a *Attempt, failure *Failure, t Timing) {
 	a.Failures++
 	wait := max(t.backoff(firstCallBackoff, a.Failures, r.Name), min(failure.RetryAfter, t.RetryMax))
-	a.RetryAt = latest(a.RetryAt, by.At.Add(wait))
+	a.RetryAt = Later(a.RetryAt, by.At.Add(wait))
 	r.report(by, a, "Berth will try again: "+failure.Message)
 }
 

@@ -193,7 +193,7 @@ func (r *Request) TimeOut(by Cause) {
 
 // Overdue reports whether its end or its wait timeout has come.
 func (r *Request) Overdue(now time.Time) bool {
-	return due(earliest(r.ExpiresAt(), r.waitDeadline()), now)
+	return due(Earliest(r.ExpiresAt(), r.waitDeadline()), now)
 }
 
 func (r *Request) waitDeadline() time.Time {
@@ -203,10 +203,10 @@ func (r *Request) waitDeadline() time.Time {
 	if a := r.Current(); a != nil && a.Imported && a.IsOpen() {
 		return time.Time{}
 	}
-	deadline := latest(r.WaitingSince, r.Ask.StartAt).Add(r.Ask.WaitTimeout)
+	deadline := Later(r.WaitingSince, r.Ask.StartAt).Add(r.Ask.WaitTimeout)
 	for _, a := range r.wanted() {
 		if !a.AcceptedAt.IsZero() && a.Misses > 0 && a.Misses <= maxMisses {
-			deadline = latest(deadline, a.RetryAt)
+			deadline = Later(deadline, a.RetryAt)
 		}
 	}
 	return deadline

@@ -143,7 +143,7 @@ func (r *Request) Holder(pools Pools) (Holder, bool) {
 	case r.State == Releasing:
 		h.EndsAt = r.StateSince
 	case !r.Ask.Protected:
-		h.EndsAt, h.Duration = earliest(r.ExpiresAt(), r.ReclaimAt), r.unstarted()
+		h.EndsAt, h.Duration = Earliest(r.ExpiresAt(), r.ReclaimAt), r.unstarted()
 	}
 	for _, a := range open {
 		demand, _ := pools.Demand(a.Held, r.Project, a.Location)

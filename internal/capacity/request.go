@@ -197,34 +197,13 @@ func (r *Request) expiresAt(ask *Ask, extension time.Duration) time.Time {
 	}
 	end := ask.EndBy
 	if ask.Duration != 0 && !ask.StartAt.IsZero() {
-		end = earliest(end, ask.StartAt.Add(ask.Duration+extension))
+		end = Earliest(end, ask.StartAt.Add(ask.Duration+extension))
 	}
 	if ask.Duration != 0 && !r.ReadyAt.IsZero() {
-		end = earliest(end, r.ReadyAt.Add(ask.Duration+extension-r.Ran))
+		end = Earliest(end, r.ReadyAt.Add(ask.Duration+extension-r.Ran))
 	}
 	return end
 }
-
-// earliest returns the earliest of the times that are not zero.
-func earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
-
-// due reports whether t is set and has come.
-func due(t, now time.Time) bool { return !t.IsZero() && !now.Before(t) }
 
 func union(list []string, more ...string) []string {
 	all := slices.Concat(list, more)

@@ -74,10 +74,10 @@ func (r *Request) shields(a *Attempt) bool {
 func (r *Request) NextStepAt(now time.Time, t Timing) time.Time {
 	next := r.NextTimer()
 	if len(r.After) > 0 {
-		next = earliest(next, now.Add(min(t.poll(r.StateSince, now), 2*time.Second)))
+		next = Earliest(next, now.Add(min(t.poll(r.StateSince, now), 2*time.Second)))
 	}
 	for _, a := range r.Open() {
-		next = earliest(next, r.nextLook(a, now, t))
+		next = Earliest(next, r.nextLook(a, now, t))
 	}
 	return next
 }
@@ -87,9 +87,9 @@ func (r *Request) NextTimer() time.Time {
 	if r.State.Final() || r.Outgoing() {
 		return time.Time{}
 	}
-	next := earliest(r.ExpiresAt(), r.ReclaimAt, r.warnAt(), r.waitDeadline())
+	next := Earliest(r.ExpiresAt(), r.ReclaimAt, r.warnAt(), r.waitDeadline())
 	for _, s := range r.Setbacks {
-		next = earliest(next, s.Until)
+		next = Earliest(next, s.Until)
 	}
 	return next
 }
@@ -102,7 +102,7 @@ func (r *Request) nextLook(a *Attempt, now time.Time, t Timing) time.Time {
 	case a.Pending():
 		return soon
 	case !a.Wanted() && a.Cloud.Phase == PhaseAbsent && a.SettlesAt.After(now):
-		return earliest(a.SettlesAt, now.Add(t.Watch))
+		return Earliest(a.SettlesAt, now.Add(t.Watch))
 	case !a.Wanted() && r.shields(a) && a.Cloud.Phase != PhaseAbsent:
 		return time.Time{}
 	case !a.Wanted() || !a.Seen() || len(a.Changing) > 0 || r.Command != "":
@@ -126,12 +126,12 @@ func (r *Request) NextRetryAt(now time.Time) time.Time {
 	var next time.Time
 	if _, cooling := r.Candidates(); cooling && r.State == Queued {
 		for _, s := range r.Setbacks {
-			next = earliest(next, s.Until)
+			next = Earliest(next, s.Until)
 		}
 	}
 	for _, a := range r.Open() {
 		if a.RetryAt.After(now) {
-			next = earliest(next, a.RetryAt)
+			next = Earliest(next, a.RetryAt)
 		}
 	}
 	return next
@@ -141,7 +141,7 @@ func (r *Request) NextRetryAt(now time.Time) time.Time {
 // had any call under way, so each is taken as unanswered.
 func (r *Request) Lapsed(by Cause, until time.Time, t Timing) {
 	for _, a := range r.Open() {
-		a.Sent, a.SettlesAt = true, latest(a.SettlesAt, until.Add(t.Settle))
+		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, until.Add(t.Settle))
 	}
 	if r.Command == Reset {
 		r.dropCommand(by, "a worker was lost; see whether it was reset before you ask again.")

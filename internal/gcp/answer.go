@@ -133,17 +133,6 @@ func (s *span) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// earliest ignores zero times.
-func earliest(times ...time.Time) time.Time {
-	var first time.Time
-	for _, t := range times {
-		if !t.IsZero() && (first.IsZero() || t.Before(first)) {
-			first = t
-		}
-	}
-	return first
-}
-
 // shortName is the last segment of a name or URL.
 func shortName(name string) string { return name[strings.LastIndexByte(name, '/')+1:] }
 

@@ -64,10 +64,10 @@ type instanceGroup struct {
 func (c cluster) selfDeleteAt() time.Time {
 	created := c.Status.StateStartTime
 	for _, status := range c.StatusHistory {
-		created.Time = earliest(created.Time, status.StateStartTime.Time)
+		created.Time = capacity.Earliest(created.Time, status.StateStartTime.Time)
 	}
 	life := c.Config.LifecycleConfig
-	return earliest(cmp.Or(life.AutoDeleteTime.Time, created.plus(life.AutoDeleteTTL)), cmp.Or(life.IdleStartTime, created).plus(life.IdleDeleteTTL))
+	return capacity.Earliest(cmp.Or(life.AutoDeleteTime.Time, created.plus(life.AutoDeleteTTL)), cmp.Or(life.IdleStartTime, created).plus(life.IdleDeleteTTL))
 }
 
 // sendDataproc asks for enums by name. The SDK asks for numbers, and has none

@@ -30,7 +30,7 @@ func observeCompute(resource json.RawMessage) (capacity.Observation, error) {
 		Name: r.Name, Location: shortName(cmp.Or(r.Zone, r.Region)),
 		Phase: computePhases.of(r.Status), State: string(r.Status),
 		Incarnation:  cmp.Or(string(r.ID), r.CreationTimestamp.id()),
-		SelfDeleteAt: earliest(r.DeleteAtTime.Time, r.CreationTimestamp.plus(r.DeleteAfterDuration)),
+		SelfDeleteAt: capacity.Earliest(r.DeleteAtTime.Time, r.CreationTimestamp.plus(r.DeleteAfterDuration)),
 	}
 	_, o.Marker = capacity.MarkerInDescription(r.Description)
 	if o.Phase == capacity.PhaseDead {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -42,6 +43,31 @@ func TestListsAndSurveysReadEveryPageAndLocation(t *testing.T) {
 			}
 			if got := spell(must(w.Survey(t.Context(), capacity.Place{Kind: kind, Project: project}))(t)); !slices.Equal(got, want) {
 				t.Errorf("surveyed %v", got)
+			}
+		})
+	}
+}
+
+func TestListingAgainShowsWhatAFreshListWould(t *testing.T) {
+	for _, kind := range capacity.Kinds() {
+		t.Run(string(kind), func(t *testing.T) {
+			w, place := newWorld(t, sim.Options{}), target(kind, "").Place
+			var listing gcp.Listing
+			for _, change := range []func(){
+				func() { w.make(target(kind, "one"), bodyOf(target(kind, "one"))) },
+				func() {},
+				func() { w.make(target(kind, "two"), bodyOf(target(kind, "two"))) },
+				func() {
+					one := target(kind, "one")
+					must(w.Delete(t.Context(), one, must(w.Get(t.Context(), one))(t), ""))(t)
+				},
+			} {
+				change()
+				again, next, err := w.Relist(t.Context(), place, listing)
+				if fresh := must(w.List(t.Context(), place))(t); err != nil || !reflect.DeepEqual(again, fresh) || len(next) != len(fresh) {
+					t.Fatalf("listed again: %+v, %v; afresh: %+v", again, err, fresh)
+				}
+				listing = next
 			}
 		})
 	}

@@ -68,9 +68,9 @@ func (q queuedResource) preemptible() bool {
 
 // selfDeleteAt counts a run duration from started.
 func (q queuedResource) selfDeleteAt(started instant) time.Time {
-	at := earliest(q.RunDuration.TerminationTime.Time, started.plus(q.RunDuration.MaxRunDuration))
+	at := capacity.Earliest(q.RunDuration.TerminationTime.Time, started.plus(q.RunDuration.MaxRunDuration))
 	for _, spec := range q.TPU.NodeSpec {
-		at = earliest(at, spec.Node.SchedulingConfig.TerminationTimestamp.Time)
+		at = capacity.Earliest(at, spec.Node.SchedulingConfig.TerminationTimestamp.Time)
 	}
 	return at
 }
@@ -160,7 +160,7 @@ func (d queuedResources) failure(q queuedResource) *capacity.Failure {
 	f := q.State.FailedData.Error.fault(tpuAPI)
 	f.creating, f.message = true, cmp.Or(f.message, "the queued resource failed, and Google gave no reason")
 	failure, policy := f.failure(), q.QueueingPolicy
-	deadline := earliest(policy.ValidUntilTime.Time, policy.ValidInterval.EndTime.Time, q.CreateTime.plus(policy.ValidUntilDuration))
+	deadline := capacity.Earliest(policy.ValidUntilTime.Time, policy.ValidInterval.EndTime.Time, q.CreateTime.plus(policy.ValidUntilDuration))
 	outwaited := f.code == code.Code_DEADLINE_EXCEEDED || speaksOfExpiry.MatchString(f.words()) || d.cloud.reached(deadline)
 	if outwaited && failure.Class != capacity.CloudQuota && f.code != code.Code_PERMISSION_DENIED {
 		failure.Class = capacity.Stockout

@@ -27,7 +27,7 @@ type visit struct {
 	form
 	w   http.ResponseWriter
 	r   *http.Request
-	ctx context.Context //nolint:containedctx // A visit is one call.
+	ctx context.Context // A visit is one call.
 	// caller is nil before sign-in.
 	caller *auth.Caller
 }

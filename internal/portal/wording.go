@@ -102,7 +102,7 @@ func footprint(lines []wire.FootprintLine) string {
 func asYAML(text json.RawMessage) (string, error) {
 	var document yaml.Node
 	if err := yaml.Unmarshal(text, &document); err != nil || document.IsZero() {
-		return string(text), nil //nolint:nilerr // The JSON will do: YAML has no way to write some of its escapes.
+		return string(text), nil // The JSON will do: YAML has no way to write some of its escapes.
 	}
 	var unstyle func(*yaml.Node)
 	unstyle = func(n *yaml.Node) {

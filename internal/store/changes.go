@@ -3,13 +3,10 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
@@ -158,8 +155,12 @@ func (s *Store) commitTogether(ctx context.Context, all []*changes) (apart bool,
 		return true, nil
 	}
 	pipe := pipeline{pool: s.pool}
+	if len(all) > 1 {
+		// A member that meets a lock must not keep the others waiting for it. This
+		// also ends a deadlock, which the order of a group's statements allows.
+		pipe.queued.Queue("SELECT set_config('lock_timeout', '250ms', true)")
+	}
 	merged.send(ctx, &pipe)
 	err = pipe.commit(ctx)
-	_, refused := errors.AsType[*pgconn.PgError](err)
-	return len(all) > 1 && (conflictOf(err) != "" || refused && !IsUnavailable(err)), err
+	return len(all) > 1 && rolledBack(err), err
 }

@@ -194,29 +194,3 @@ func (r reader) EachWhile(ctx context.Context, f Filter, visit func(*capacity.Re
 func Unfinished(tenant string) Filter {
 	return Filter{Visible: &Visible{Tenants: []string{tenant}}, States: UnfinishedStates()}
 }
-
-// Held sums the footprints of the tenant's unfinished requests other than one,
-// and of those among them that the subject made, as policies see them.
-func (r reader) Held(ctx context.Context, tenant, subject, except string) (byTenant, bySubject capacity.Footprint, err error) {
-	err = r.Each(ctx, Unfinished(tenant), func(other *capacity.Request) {
-		if other.ID == except {
-			return
-		}
-		footprint := CountedAsHeld(other)
-		byTenant = byTenant.Plus(footprint...)
-		if other.CreatedBy == subject {
-			bySubject = bySubject.Plus(footprint...)
-		}
-	})
-	return byTenant, bySubject, err
-}
-
-// CountedAsHeld is what an unfinished request adds to the held of policies: the
-// most that it has or asks for.
-func CountedAsHeld(r *capacity.Request) capacity.Footprint {
-	footprint := r.Ask.Largest().Max(r.Footprint())
-	if r.Pending != nil {
-		footprint = footprint.Max(r.Pending.Ask.Largest())
-	}
-	return footprint
-}

@@ -93,6 +93,13 @@ func (p *pipeline) close(ctx context.Context) {
 	p.conn.Release()
 }
 
+// rolledBack reports whether PostgreSQL itself refused a transaction. After any
+// other error, such as a broken connection, it may have committed.
+func rolledBack(err error) bool {
+	pg, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && pg.SeverityUnlocalized == "ERROR" && pg.Code[:2] != "08"
+}
+
 // conflictOf names what changed under a transaction that must be decided
 // again. It is empty for any other error.
 func conflictOf(err error) string {

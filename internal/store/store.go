@@ -10,8 +10,8 @@
 // Only work that can raise a pool's use on the strength of what else is in the
 // pool takes the admission lock, so a release never waits for a pass.
 //
-// Locks are taken in this order: admission, tenant, rules, name, requests by
-// id, totals by pool and tenant, feed.
+// Locks are taken in this order: admission, tenant, rules, name, requests,
+// steps, totals by pool and tenant, feed.
 package store
 
 import (

@@ -50,18 +50,22 @@ func (f *fixture) putPool(name, resource string) {
 	}))
 }
 
+func insert(tx *store.Tx, id, name string, priority int) {
+	r := &capacity.Request{ID: id, Tenant: "vision", Name: name, Kind: capacity.Reservation, Project: "p", Ask: &capacity.Ask{
+		WaitTimeout: time.Hour, Priority: priority, Options: []capacity.Option{{
+			Spec: json.RawMessage(`{}`), Places: []string{"us-central1-a"},
+			Footprint: capacity.Footprint{{Resource: "vcpu/n2", Tier: capacity.OnDemand, Amount: 4}},
+		}},
+	}}
+	r.Submit(tx.By("ada"))
+	tx.Insert(r, nil)
+}
+
 func (f *fixture) submit(name string, priority int) string {
 	f.t.Helper()
 	id := capacity.NewID("req")
 	f.check(f.Do(f.t.Context(), 0, func(tx *store.Tx) error {
-		r := &capacity.Request{ID: id, Tenant: "vision", Name: name, Kind: capacity.Reservation, Project: "p", Ask: &capacity.Ask{
-			WaitTimeout: time.Hour, Priority: priority, Options: []capacity.Option{{
-				Spec: json.RawMessage(`{}`), Places: []string{"us-central1-a"},
-				Footprint: capacity.Footprint{{Resource: "vcpu/n2", Tier: capacity.OnDemand, Amount: 4}},
-			}},
-		}}
-		r.Submit(tx.By("ada"))
-		tx.Insert(r, nil)
+		insert(tx, id, name, priority)
 		return nil
 	}))
 	return id

@@ -29,7 +29,7 @@ type Tx struct {
 	reader
 	store *Store
 	pipe  pipeline
-	ctx   context.Context //nolint:containedctx // A transaction lives within one call.
+	ctx   context.Context // A transaction lives within one call.
 
 	// Rules are fenced: the commit fails if they have changed.
 	Rules *Rules

@@ -49,8 +49,9 @@ func (tx *Tx) writeStatus(rec *record, status []byte) {
 		rec.ask = &capacity.Ask{}
 	} else {
 		c.statuses = append(c.statuses, statusRow{id, rec.version, r.State, r.StateSince, r.Undecided() != nil, encode(approversOf(r)), status})
-		if ask := r.Ask; rec.ask != ask {
-			c.rare = append(c.rare, func(ctx context.Context, q *db.Queries) error { return q.UpdateAsk(ctx, id, ask.Owner, encode(ask)) })
+		if rec.ask != r.Ask {
+			owner, ask := r.Ask.Owner, encode(r.Ask)
+			c.rare = append(c.rare, func(ctx context.Context, q *db.Queries) error { return q.UpdateAsk(ctx, id, owner, ask) })
 		}
 	}
 	if !maps.Equal(rec.ask.Labels, r.Ask.Labels) {

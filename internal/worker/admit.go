@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/shopspring/decimal"
-
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/policy"
@@ -207,32 +205,23 @@ func (p *pass) waiting(ctx context.Context, id string) (*capacity.Request, error
 // denial asks the denying policies again if the rules have changed since they
 // passed the request, and returns their message if one now matches.
 func (p *pass) denial(ctx context.Context, r *capacity.Request) (string, error) {
-	ask, extension, judged := r.Ask, r.Extension, r.Judged
-	if r.State != capacity.Queued {
-		ask, extension, judged = r.Pending.Ask, r.Pending.Extension, r.Pending.Judged
+	change := r.Pending
+	if r.State == capacity.Queued {
+		change = &capacity.Change{Ask: r.Ask, Extension: r.Extension, Judged: r.Judged}
 	}
-	if judged.RulesVersion == p.Rules.Version {
+	if change.Judged.RulesVersion == p.Rules.Version {
 		return "", nil
 	}
 	rules := slices.DeleteFunc(slices.Clone(p.Rules.PoliciesFor(r.Tenant)), func(rule *policy.Rule) bool { return rule.Effect != capacity.Deny })
 	if len(rules) == 0 {
 		return "", nil
 	}
-	facts := policy.Facts{
-		Tenant: r.Tenant, Name: r.Name, Project: r.Project, Kind: r.Kind, Ask: ask, Extension: extension,
-		Subject: judged.Subject, Groups: judged.Groups, Now: p.Now, HourlyUSD: make([]*decimal.Decimal, len(ask.Options)),
-	}
-	for i, option := range ask.Options {
-		facts.HourlyUSD[i] = p.Rules.Book.Dearest(option, r.Project, p.Now)
-	}
-	if slices.ContainsFunc(rules, (*policy.Rule).UsesHeld) {
-		var err error
-		if facts.TenantHeld, facts.UserHeld, err = p.Held(ctx, r.Tenant, judged.Subject, r.ID); err != nil {
-			return "", err
-		}
+	facts, err := p.Facts(ctx, rules, r, change)
+	if err != nil {
+		return "", err
 	}
 	if denied := policy.Judge(rules, facts).Err(); denied != nil {
-		return denied.Error(), nil //nolint:nilerr // The denial is the answer.
+		return denied.Error(), nil // The denial is the answer.
 	}
 	return "", nil
 }

@@ -160,7 +160,7 @@ func (s *step) call(ctx context.Context, number int, verb capacity.Verb, seen ca
 			s.apply(func(r *capacity.Request, by capacity.Cause) {
 				r.Called(by, number, verb, capacity.Operation{}, refusal, s.timing)
 			})
-			return nil //nolint:nilerr // It is the attempt's failure, not the step's.
+			return nil // It is the attempt's failure, not the step's.
 		}
 	}
 	if verb == capacity.Create && !s.stillFits(ctx, a) {

@@ -61,3 +61,35 @@ func TestAPoolForABoughtReservationBoundsAndPricesItsUse(t *testing.T) {
 		t.Errorf("want the tenant's use and then the idle rest, in %+v", rows)
 	}
 }
+
+func TestAPageOverManyPoolsExplainsAsReadsDo(t *testing.T) {
+	const pools, deep = 5, 70
+	y := newYard(t)
+	for i := range pools {
+		name := fmt.Sprint("team-", i)
+		y.Tenant(name, name+"-project")
+		// The last pool is full, and the others are at their tenant's limit.
+		y.Admin.Put("/v1/pools/"+name, fmt.Sprintf(`{"resource": "vcpu/n1", "projects": ["%s-project"], "capacity": %d, "shares": {"*": {"limit": 4}}}`,
+			name, min(4, 7-i))).Want(http.StatusCreated)
+		y.run(name, asking("holder", 3, `"duration": "1h"`))
+		for place := range []int{2, 2, 2, deep, deep}[i] {
+			y.submit(name, asking(fmt.Sprint("r", place+1), 2, `"duration": "1h"`))
+		}
+	}
+	page := servertest.As[wire.RequestList](y.Admin.Get(requestsOf("-") + "?state=QUEUED&pageSize=500")).Items
+	if len(page) != 6+2*deep {
+		t.Fatalf("%d requests wait", len(page))
+	}
+	for _, listed := range page {
+		place := listed.Queue.Position
+		if listed.Name != fmt.Sprint("r", place) || place <= 2 && listed.Queue.EstimatedStart == nil || place == deep && listed.Queue.EstimatedStart != nil {
+			t.Errorf("%s of %s is listed with %+v", listed.Name, listed.Tenant, listed.Queue)
+		}
+		if place > 2 && place < deep {
+			continue
+		}
+		if read := y.read(listed); read.Message != listed.Message || read.Reason != listed.Reason || read.Queue.ShortBy != listed.Queue.ShortBy {
+			t.Errorf("%s of %s is listed as %q, and read as %q", listed.Name, listed.Tenant, listed.Message, read.Message)
+		}
+	}
+}
