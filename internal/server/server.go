@@ -35,6 +35,9 @@ import (
 // stopTimeout is within the 30 seconds that Kubernetes gives by default.
 const stopTimeout = 25 * time.Second
 
+// schemaTimeout is how long a replica that does not migrate waits to learn the schema's version.
+const schemaTimeout = 5 * time.Second
+
 // Server is a running replica.
 type Server struct {
 	config   Config
@@ -74,10 +77,8 @@ func (s *Server) start(ctx context.Context) (err error) {
 	if s.stopTracing, err = tracing.Start(ctx, Version(), s.log); err != nil {
 		return err
 	}
-	if config.Migrate {
-		if err := migrations.Up(ctx, config.DatabaseURL); err != nil {
-			return err
-		}
+	if err := s.prepareSchema(ctx); err != nil {
+		return err
 	}
 	if s.store, err = store.Open(context.WithoutCancel(ctx), config.DatabaseURL, store.Options{Log: s.log, AroundCommit: config.AroundCommit}); err != nil {
 		return err
@@ -118,6 +119,21 @@ func (s *Server) start(ctx context.Context) (err error) {
 			Log:    s.log, Registerer: s.registry,
 		}).Run)
 		s.work.start(ctx, notify.New(s.store, notify.Options{PublicURL: config.PublicURL, RetryMax: config.RetryMax, Log: s.log, Registerer: s.registry}).Run)
+	}
+	return nil
+}
+
+// prepareSchema migrates, or else refuses a schema that is behind, on which the
+// replica would pass /readyz and fail its calls.
+func (s *Server) prepareSchema(ctx context.Context) error {
+	if s.config.Migrate {
+		return migrations.Up(ctx, s.config.DatabaseURL)
+	}
+	ctx, cancel := context.WithTimeout(ctx, schemaTimeout)
+	defer cancel()
+	// A database that does not answer is no reason not to start: /readyz reports it.
+	if current, wanted, err := migrations.Versions(ctx, s.config.DatabaseURL); err == nil && current < wanted {
+		return fmt.Errorf("BERTH_MIGRATE (--migrate) is false, but the schema is at version %d and this build needs %d; run `server migrate` first", current, wanted)
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/berth/berth/internal/postgres/pgtest"
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/server/servertest"
@@ -39,6 +41,38 @@ func TestABadSettingIsNamedAndNoSecretIsQuoted(t *testing.T) {
 			t.Errorf("a bad %s gave %v", variable, err)
 		}
 	}
+}
+
+func TestAReplicaThatDoesNotMigrateRefusesOnlyASchemaThatIsBehind(t *testing.T) {
+	env := servertest.Start(t, servertest.Options{})
+	conn, err := pgx.Connect(t.Context(), env.Config.DatabaseURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close(t.Context()) }()
+	shift := func(by int) {
+		t.Helper()
+		if _, err := conn.Exec(t.Context(), "UPDATE schema_migrations SET version = version + $1", by); err != nil {
+			t.Fatal(err)
+		}
+	}
+	refused := func(schema, url string) {
+		t.Helper()
+		config := env.Config
+		config.DatabaseURL, config.Migrate = url, false
+		if _, err := server.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "`server migrate`") {
+			t.Errorf("%s gave %v", schema, err)
+		}
+	}
+	refused("no schema", pgtest.EmptyURL(t))
+	shift(-1)
+	refused("an older schema", env.Config.DatabaseURL)
+	shift(2)
+	env.Replica(func(c *server.Config) { c.Migrate = false }).Admin.Get("/readyz").Want(http.StatusOK)
+	env.Replica(func(c *server.Config) {
+		c.Migrate, c.Roles = false, []string{server.RoleAPI}
+		c.DatabaseURL = strings.Replace(c.DatabaseURL, "/"+conn.Config().Database, "/absent", 1)
+	}).Admin.Get("/readyz").Want(http.StatusServiceUnavailable)
 }
 
 func TestAnAPIReplicaAndAWorkerReplicaShareTheJob(t *testing.T) {
