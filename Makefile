@@ -17,6 +17,9 @@ tool = $(1) 2>/dev/null | grep -Eq '(^|[ v])$(subst .,\.,$(2))( |$$)' || { \
 # Lists every file that git would take, with its checksum.
 checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k3
 
+# When root unpacks an archive, its files keep their owner, which must not be the builder's user id.
+tar_owner = $$(case "$$(tar --version)" in *GNU*) echo --owner=0 --group=0;; bsdtar*) echo --uid 0 --gid 0;; esac)
+
 .DEFAULT_GOAL := help
 .PHONY: help build run test lint generate check-generated bench bench-admission bench-api bench-flat bench-connections soak conformance dist
 .PHONY: check-api check-typescript release-api check-deploy smoke-gcp
@@ -101,7 +104,7 @@ dist: ## Build archives for Linux and macOS, with checksums, in ./dist
 		echo "dist/$$name.tar.gz"; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=auto -ldflags '-s -w' -o "dist/$$name/" ./cmd/server ./cmd/berth; \
 		cp LICENSE README.md "dist/$$name/"; \
-		tar -C dist -czf "dist/$$name.tar.gz" "$$name"; \
+		tar -C dist $(tar_owner) -czf "dist/$$name.tar.gz" "$$name"; \
 		rm -r "dist/$$name"; \
 	done
 	cd dist && { sha256sum *.tar.gz 2>/dev/null || shasum -a 256 *.tar.gz; } > SHA256SUMS

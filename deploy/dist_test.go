@@ -1,0 +1,55 @@
+package deploy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// stubGo stands in for `go build -o DIR`. Even under root, its programs belong to somebody else.
+const stubGo = `#!/bin/sh
+while [ "$1" != -o ]; do shift; done
+mkdir -p "$2" && touch "$2/server" "$2/berth"
+[ "$(id -u)" != 0 ] || chown -R 1234:1234 "$2"
+`
+
+func TestAnArchiveHoldsBothProgramsAndBelongsToRoot(t *testing.T) {
+	makefile, err := filepath.Abs("../Makefile")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	run := func(name string, args ...string) string {
+		t.Helper()
+		cmd := exec.CommandContext(t.Context(), name, args...)
+		cmd.Dir = dir
+		output, err := cmd.CombinedOutput()
+		if err != nil {
+			t.Fatalf("%s: %v\n%s", name, err, output)
+		}
+		return string(output)
+	}
+	// The Makefile puts ./bin first on PATH.
+	run("mkdir", "bin")
+	run("touch", "LICENSE", "README.md")
+	if err := os.WriteFile(filepath.Join(dir, "bin", "go"), []byte(stubGo), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	run("chmod", "+x", "bin/go")
+	run("make", "-f", makefile, "dist", "VERSION=v1", "PLATFORMS=linux/arm64")
+
+	listing := run("tar", "--numeric-owner", "-tvzf", "dist/berth_v1_linux_arm64.tar.gz")
+	for _, name := range []string{"server", "berth", "LICENSE", "README.md"} {
+		if !strings.Contains(listing, " berth_v1_linux_arm64/"+name+"\n") {
+			t.Errorf("%s is missing from\n%s", name, listing)
+		}
+	}
+	for line := range strings.Lines(listing) {
+		// GNU tar writes the owner as 0/0, and bsdtar as two columns.
+		if !strings.Contains(strings.Join(strings.Fields(strings.ReplaceAll(line, "/", " ")), " "), " 0 0 ") {
+			t.Errorf("not root's: %s", line)
+		}
+	}
+}
