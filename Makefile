@@ -17,6 +17,11 @@ tool = $(1) 2>/dev/null | grep -Eq '(^|[ v])$(subst .,\.,$(2))( |$$)' || { \
 # Lists every file that git would take, with its checksum.
 checksums = git ls-files -z --cached --others --exclude-standard | xargs -0 cksum 2>/dev/null | sort -k3
 
+# Prints the licences and notices of the modules that the programs are built from.
+notices = go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/server ./cmd/berth | sort -u | \
+	while read -r module dir; do printf '\n== %s\n\n' "$$module"; find "$$dir" -maxdepth 1 -type f \
+		\( -iname 'LICEN[CS]E*' -o -iname 'COPYING*' -o -iname 'NOTICE*' \) -exec cat {} +; done
+
 # When root unpacks an archive, its files keep their owner, which must not be the builder's user id.
 tar_owner = $$(case "$$(tar --version)" in *GNU*) echo --owner=0 --group=0;; bsdtar*) echo --uid 0 --gid 0;; esac)
 
@@ -103,7 +108,8 @@ dist: ## Build archives for Linux and macOS, with checksums, in ./dist
 		os=$${platform%/*}; arch=$${platform#*/}; name=berth_$(VERSION)_$${os}_$${arch}; \
 		echo "dist/$$name.tar.gz"; \
 		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch go build -trimpath -buildvcs=auto -ldflags '-s -w' -o "dist/$$name/" ./cmd/server ./cmd/berth; \
-		cp LICENSE README.md "dist/$$name/"; \
+		cp -R LICENSE README.md CONTRIBUTING.md docs examples "dist/$$name/"; \
+		CGO_ENABLED=0 GOOS=$$os GOARCH=$$arch $(notices) > "dist/$$name/NOTICES"; \
 		tar -C dist $(tar_owner) -czf "dist/$$name.tar.gz" "$$name"; \
 		rm -r "dist/$$name"; \
 	done

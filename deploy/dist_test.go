@@ -8,8 +8,9 @@ import (
 	"testing"
 )
 
-// stubGo stands in for `go build -o DIR`. Even under root, its programs belong to somebody else.
+// stubGo stands in for `go build -o DIR` and `go list`. Even under root, its programs belong to somebody else.
 const stubGo = `#!/bin/sh
+[ "$1" != list ] || exec echo example.com/library "$PWD/library"
 while [ "$1" != -o ]; do shift; done
 mkdir -p "$2" && touch "$2/server" "$2/berth"
 [ "$(id -u)" != 0 ] || chown -R 1234:1234 "$2"
@@ -32,8 +33,9 @@ func TestAnArchiveHoldsBothProgramsAndBelongsToRoot(t *testing.T) {
 		return string(output)
 	}
 	// The Makefile puts ./bin first on PATH.
-	run("mkdir", "bin")
-	run("touch", "LICENSE", "README.md")
+	run("mkdir", "bin", "docs", "examples", "library")
+	run("touch", "LICENSE", "README.md", "CONTRIBUTING.md")
+	run("sh", "-c", "echo its terms > library/LICENSE.txt")
 	if err := os.WriteFile(filepath.Join(dir, "bin", "go"), []byte(stubGo), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -41,10 +43,13 @@ func TestAnArchiveHoldsBothProgramsAndBelongsToRoot(t *testing.T) {
 	run("make", "-f", makefile, "dist", "VERSION=v1", "PLATFORMS=linux/arm64")
 
 	listing := run("tar", "--numeric-owner", "-tvzf", "dist/berth_v1_linux_arm64.tar.gz")
-	for _, name := range []string{"server", "berth", "LICENSE", "README.md"} {
+	for _, name := range []string{"server", "berth", "LICENSE", "README.md", "docs/"} {
 		if !strings.Contains(listing, " berth_v1_linux_arm64/"+name+"\n") {
 			t.Errorf("%s is missing from\n%s", name, listing)
 		}
+	}
+	if notices := run("tar", "-xzOf", "dist/berth_v1_linux_arm64.tar.gz", "berth_v1_linux_arm64/NOTICES"); !strings.Contains(notices, "example.com/library\n\nits terms") {
+		t.Errorf("the notices are %q", notices)
 	}
 	for line := range strings.Lines(listing) {
 		// GNU tar writes the owner as 0/0, and bsdtar as two columns.

@@ -18,7 +18,7 @@ type sightingIndex map[[2]string]store.Sighting
 // recentSightings only advises, so it is empty when it cannot be read.
 func (b *Broker) recentSightings(ctx context.Context) sightingIndex {
 	sightings, err := b.store.Sightings(ctx)
-	if err != nil {
+	if err != nil && ctx.Err() == nil {
 		b.log.WarnContext(ctx, "reading recent waits and stockouts", "error", err)
 	}
 	index := sightingIndex{}

@@ -123,8 +123,8 @@ func (s *Server) start(ctx context.Context) (err error) {
 	return nil
 }
 
-// prepareSchema migrates, or else refuses a schema that is behind, on which the
-// replica would pass /readyz and fail its calls.
+// prepareSchema migrates, or else warns of a schema that is behind. That is no
+// reason to stop: a job that migrates may start at the same time as the replicas.
 func (s *Server) prepareSchema(ctx context.Context) error {
 	if s.config.Migrate {
 		return migrations.Up(ctx, s.config.DatabaseURL)
@@ -133,7 +133,7 @@ func (s *Server) prepareSchema(ctx context.Context) error {
 	defer cancel()
 	// A database that does not answer is no reason not to start: /readyz reports it.
 	if current, wanted, err := migrations.Versions(ctx, s.config.DatabaseURL); err == nil && current < wanted {
-		return fmt.Errorf("BERTH_MIGRATE (--migrate) is false, but the schema is at version %d and this build needs %d; run `server migrate` first", current, wanted)
+		s.log.WarnContext(ctx, "the schema is behind and BERTH_MIGRATE is false; calls may fail until you run `server migrate`", "version", current, "wanted", wanted)
 	}
 	return nil
 }

@@ -43,36 +43,34 @@ func TestABadSettingIsNamedAndNoSecretIsQuoted(t *testing.T) {
 	}
 }
 
-func TestAReplicaThatDoesNotMigrateRefusesOnlyASchemaThatIsBehind(t *testing.T) {
+func TestAReplicaThatDoesNotMigrateStartsOnAnySchemaAndWarnsOfAnOldOne(t *testing.T) {
 	env := servertest.Start(t, servertest.Options{})
 	conn, err := pgx.Connect(t.Context(), env.Config.DatabaseURL)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer func() { _ = conn.Close(t.Context()) }()
-	shift := func(by int) {
-		t.Helper()
-		if _, err := conn.Exec(t.Context(), "UPDATE schema_migrations SET version = version + $1", by); err != nil {
+	for _, c := range []struct {
+		schema, url string
+		shift       int
+		warns       bool
+	}{
+		{"no schema", pgtest.EmptyURL(t), 0, true},
+		{"an older schema", env.Config.DatabaseURL, -1, true},
+		{"its own schema", env.Config.DatabaseURL, 1, false},
+		{"a newer schema", env.Config.DatabaseURL, 1, false},
+		{"no database", strings.Replace(env.Config.DatabaseURL, "/"+conn.Config().Database, "/absent", 1), 0, false},
+	} {
+		if _, err := conn.Exec(t.Context(), "UPDATE schema_migrations SET version = version + $1", c.shift); err != nil {
 			t.Fatal(err)
 		}
-	}
-	refused := func(schema, url string) {
-		t.Helper()
-		config := env.Config
-		config.DatabaseURL, config.Migrate = url, false
-		if _, err := server.Start(t.Context(), config); err == nil || !strings.Contains(err.Error(), "`server migrate`") {
-			t.Errorf("%s gave %v", schema, err)
+		replica := env.Replica(func(config *server.Config) {
+			config.DatabaseURL, config.Migrate, config.Roles = c.url, false, []string{server.RoleAPI}
+		})
+		if log := replica.Log(); strings.Contains(log, "`server migrate`") != c.warns {
+			t.Errorf("with %s it logged:\n%s", c.schema, log)
 		}
 	}
-	refused("no schema", pgtest.EmptyURL(t))
-	shift(-1)
-	refused("an older schema", env.Config.DatabaseURL)
-	shift(2)
-	env.Replica(func(c *server.Config) { c.Migrate = false }).Admin.Get("/readyz").Want(http.StatusOK)
-	env.Replica(func(c *server.Config) {
-		c.Migrate, c.Roles = false, []string{server.RoleAPI}
-		c.DatabaseURL = strings.Replace(c.DatabaseURL, "/"+conn.Config().Database, "/absent", 1)
-	}).Admin.Get("/readyz").Want(http.StatusServiceUnavailable)
 }
 
 func TestAnAPIReplicaAndAWorkerReplicaShareTheJob(t *testing.T) {
