@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -25,7 +26,12 @@ type commands struct {
 	Version   kong.VersionFlag `help:"Print the version, and exit."`
 }
 
+// gcHeadroom is allocated and never touched. The live heap is so small that the
+// collector would run all the time, and a higher GOGC would also multiply a large one.
+const gcHeadroom = 20 << 20
+
 func main() {
+	defer runtime.KeepAlive(make([]byte, gcHeadroom))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)

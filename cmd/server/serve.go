@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -20,16 +19,11 @@ type serveCommand struct {
 	server.Config `embed:""`
 }
 
-// gcHeadroom is allocated and never touched. The live heap is so small that the
-// collector would run all the time, and a higher GOGC would also multiply a large one.
-const gcHeadroom = 20 << 20
-
 func (c *serveCommand) Run(ctx context.Context, parsed *kong.Context) error {
 	c.Log = c.Logger(parsed.Stderr)
 	for _, name := range unknownVariables(parsed.Model, os.Environ()) {
 		c.Log.WarnContext(ctx, "this variable is no setting and has no effect; `server serve --help` lists them", "variable", name)
 	}
-	defer runtime.KeepAlive(make([]byte, gcHeadroom))
 	replica, err := server.Start(ctx, c.Config)
 	if err != nil {
 		return err

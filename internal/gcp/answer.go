@@ -1,13 +1,14 @@
 package gcp
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
 	"strconv"
 	"strings"
 	"time"
+
+	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/capacity"
 )
@@ -21,17 +22,15 @@ type tree = map[string]any
 
 func decode[T any](answer json.RawMessage) (T, error) {
 	var value T
-	if err := json.Unmarshal(answer, &value); err != nil {
+	if err := fastjson.Unmarshal(answer, &value); err != nil {
 		return value, unreadable(err.Error())
 	}
 	return value, nil
 }
 
 func decodeTree(data json.RawMessage) (tree, error) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
 	var t tree
-	if err := decoder.Decode(&t); err != nil || t == nil {
+	if _, err := fastjson.Parse(data, &t, fastjson.UseNumber); err != nil || t == nil {
 		return nil, unreadable("it is not a JSON object")
 	}
 	return t, nil
@@ -39,7 +38,7 @@ func decodeTree(data json.RawMessage) (tree, error) {
 
 // encodeTree sorts keys, so equal trees give equal bytes.
 func encodeTree(t tree) json.RawMessage {
-	data, _ := json.Marshal(t) // What was decoded can be encoded.
+	data, _ := fastjson.Marshal(t) // What was decoded can be encoded.
 	return data
 }
 
@@ -78,7 +77,7 @@ type text string
 
 func (t *text) UnmarshalJSON(data []byte) error {
 	var s string
-	if json.Unmarshal(data, &s) != nil {
+	if fastjson.Unmarshal(data, &s) != nil {
 		s = string(data)
 	}
 	*t = text(s)

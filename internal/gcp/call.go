@@ -11,7 +11,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -116,25 +118,25 @@ var silent = option.WithLogger(slog.New(slog.DiscardHandler))
 
 // send makes one REST call with an SDK client, and returns Google's answer.
 //
-// Each call has a client of its own, which is only a few small structs, since
-// the SDKs' list methods do not pass their context to the transport. The
-// clients are silenced because their debug log holds request bodies.
+// Each call has a client to itself, since the SDKs' list methods do not pass
+// their context to the transport. The clients are silenced because their debug
+// log holds request bodies.
 func send[Client, Result any](ctx context.Context, c *Cloud, k call,
 	newClient func(context.Context, ...option.ClientOption) (Client, error), do func(Client) (Result, error),
 ) (json.RawMessage, error) {
 	var answer json.RawMessage
 	err := c.perform(ctx, k, func(ctx context.Context, authorization http.Header) *capacity.Failure {
 		sent, failure := false, (*capacity.Failure)(nil)
-		transport := roundTripper(func(request *http.Request) (*http.Response, error) {
-			sent = true
-			answer, failure = c.exchange(ctx, k, authorization, request)
-			// The SDK sees an empty success whatever happened, so it neither
-			// retries nor reads the answer.
-			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}"))}, nil
-		})
-		client, err := newClient(ctx, option.WithHTTPClient(&http.Client{Transport: transport}), option.WithEndpoint(c.baseURL(k.api)), silent)
+		idle, _ := c.clients.LoadOrStore(reflect.TypeFor[Client](), &sync.Pool{})
+		s, err := takeSDK(idle.(*sync.Pool), c.baseURL(k.api), newClient)
 		if err == nil {
-			_, err = do(client)
+			s.exchange = func(request *http.Request) {
+				sent = true
+				answer, failure = c.exchange(ctx, k, authorization, request)
+			}
+			_, err = do(s.client)
+			s.exchange = nil
+			idle.(*sync.Pool).Put(s)
 		}
 		if !sent {
 			return failuref(capacity.Refused, "Google's SDK would not send the call: %v", err)
@@ -144,9 +146,27 @@ func send[Client, Result any](ctx context.Context, c *Cloud, k call,
 	return answer, err
 }
 
-type roundTripper func(*http.Request) (*http.Response, error)
+// sdk is a client whose requests go to the call that is using it.
+type sdk[Client any] struct {
+	client   Client
+	exchange func(*http.Request)
+}
 
-func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+func takeSDK[Client any](idle *sync.Pool, endpoint string, newClient func(context.Context, ...option.ClientOption) (Client, error)) (s *sdk[Client], err error) {
+	if s, found := idle.Get().(*sdk[Client]); found {
+		return s, nil
+	}
+	s = &sdk[Client]{}
+	s.client, err = newClient(context.Background(), option.WithHTTPClient(&http.Client{Transport: s}), option.WithEndpoint(endpoint), silent)
+	return s, err
+}
+
+// RoundTrip shows the SDK an empty success whatever happened, so it neither
+// retries nor reads the answer.
+func (s *sdk[Client]) RoundTrip(request *http.Request) (*http.Response, error) {
+	s.exchange(request)
+	return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(strings.NewReader("{}"))}, nil
+}
 
 // exchange sends the request that an SDK wrote.
 func (c *Cloud) exchange(ctx context.Context, k call, authorization http.Header, request *http.Request) (json.RawMessage, *capacity.Failure) {

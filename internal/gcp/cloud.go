@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -50,6 +51,8 @@ type Cloud struct {
 	now                   func() time.Time
 	limits                *limits
 	metrics               metrics
+	// clients has a pool of idle ones for each type of SDK client.
+	clients sync.Map
 	// own is nil when calls carry no credentials.
 	own            oauth2.TokenSource
 	tokens         *cache[*oauth2.Token]

@@ -154,10 +154,9 @@ type page struct {
 }
 
 func (p *page) add(answer json.RawMessage, collection string) error {
-	var members object
-	err := fastjson.Unmarshal(answer, &members)
+	members, err := decode[object](answer)
 	if err != nil {
-		return unreadable(err.Error())
+		return err
 	}
 	// Compute calls every collection "items", and an aggregated list has there
 	// a small page for each zone or region.

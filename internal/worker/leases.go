@@ -114,22 +114,34 @@ func (w *Worker) stepLoop(ctx context.Context) {
 	// Leases are renewed until the last step has ended.
 	renewals, stopRenewals := context.WithCancel(context.WithoutCancel(ctx))
 	renewing.Go(func() { w.every(renewals, renewEvery, "renew leases", w.renew) })
+	idle := make(chan *store.Lease)
 	w.loop(ctx, store.Steps, "claim", func(round context.Context) (time.Time, error) {
 		now := w.store.Now()
 		claimed, err := w.Claim(round)
 		for _, l := range claimed {
-			steps.Go(func() {
-				if err := w.Step(ctx, l); err != nil && !errors.Is(err, store.ErrLeaseLost) {
-					w.failed(ctx, "take a step", err, slog.String("request", l.ID))
-				}
-			})
+			select {
+			case idle <- l:
+			default:
+				steps.Go(func() { w.takeSteps(ctx, l, idle) })
+			}
 		}
 		if err != nil || len(claimed) == claimBatch {
 			return now, err
 		}
 		return w.store.NextStep(round, now)
 	})
+	close(idle)
 	steps.Wait()
 	stopRenewals()
 	renewing.Wait()
+}
+
+// takeSteps stays for more after its first, since a new goroutine spends much of
+// a step on growing its stack.
+func (w *Worker) takeSteps(ctx context.Context, l *store.Lease, more <-chan *store.Lease) {
+	for ; l != nil; l = <-more {
+		if err := w.Step(ctx, l); err != nil && !errors.Is(err, store.ErrLeaseLost) {
+			w.failed(ctx, "take a step", err, slog.String("request", l.ID))
+		}
+	}
 }

@@ -1,0 +1,28 @@
+package gcp
+
+import (
+	"bytes"
+	"encoding/json"
+	"testing"
+)
+
+// Digests are stored, so a change in their text would wake every request at an upgrade.
+func TestATreeIsSpelledAsEncodingJSONSpellsIt(t *testing.T) {
+	for _, text := range []string{
+		`{"b": [1, 2.50, 1e3, -0, 18446744073709551615], "a": {"z": null, "B": true, "é": {}}, "": []}`,
+		`{"<k>": "<a> & \u2028 \u0000 \b\f\n\t \u007f \/ \" \\ \ud83d\ude00 \ud83d é"}`,
+		`{"twice": 1, "twice": 2}`,
+	} {
+		decoder := json.NewDecoder(bytes.NewReader([]byte(text)))
+		decoder.UseNumber()
+		var reference tree
+		if err := decoder.Decode(&reference); err != nil {
+			t.Fatal(err)
+		}
+		want, err := json.Marshal(reference)
+		read, unread := decodeTree([]byte(text))
+		if got := encodeTree(read); err != nil || unread != nil || !bytes.Equal(got, want) {
+			t.Errorf("got %s, %v; want %s, %v", got, unread, want, err)
+		}
+	}
+}
