@@ -102,7 +102,7 @@ func writeJSON(w http.ResponseWriter, status int, contentType string, value any)
 	w.Header().Set("Content-Type", contentType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_, _ = w.Write(body)
+	_, _ = w.Write(body) //nolint:gosec // It is sent as JSON, with nosniff.
 	return nil
 }
 
