@@ -22,11 +22,15 @@ type tree = map[string]any
 
 func decode[T any](answer json.RawMessage) (T, error) {
 	var value T
-	if err := fastjson.Unmarshal(answer, &value); err != nil {
-		return value, unreadable(err.Error())
+	if fastjson.Unmarshal(answer, &value) != nil {
+		return value, misshapen()
 	}
 	return value, nil
 }
+
+// misshapen stands for a decoder's error, which quotes the answer and so could
+// carry a token, or a secret from a spec, into logs and webhooks.
+func misshapen() *capacity.Failure { return unreadable("it is not JSON of the expected shape") }
 
 func decodeTree(data json.RawMessage) (tree, error) {
 	var t tree

@@ -3,6 +3,7 @@ package gcp
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 	"testing"
 )
 
@@ -23,6 +24,23 @@ func TestATreeIsSpelledAsEncodingJSONSpellsIt(t *testing.T) {
 		read, unread := decodeTree([]byte(text))
 		if got := encodeTree(read); err != nil || unread != nil || !bytes.Equal(got, want) {
 			t.Errorf("got %s, %v; want %s, %v", got, unread, want, err)
+		}
+	}
+}
+
+func TestAnUnreadableAnswerIsNeverQuoted(t *testing.T) {
+	for _, answer := range []string{
+		`SECRET`, `"SECRET"`, `{"accessToken": "SECRET`, `{"accessToken": SECRET}`, `{"accessToken": ["SECRET"], "items": "SECRET"}`,
+	} {
+		_, token := decode[struct{ AccessToken string }]([]byte(answer))
+		_, whole := decodeTree([]byte(answer))
+		for _, err := range []error{token, new(page).add([]byte(answer), "nodes"), whole} {
+			if err != nil && strings.Contains(err.Error(), "SECRET") {
+				t.Errorf("%s gave: %v", answer, err)
+			}
+		}
+		if token == nil {
+			t.Errorf("%s was read", answer)
 		}
 	}
 }

@@ -189,7 +189,7 @@ func (p *page) add(answer json.RawMessage, collection string) error {
 		}
 	}
 	if err != nil {
-		return unreadable(err.Error())
+		return misshapen()
 	}
 	if warning.Code == "UNREACHABLE" || warning.Code == "PARTIAL_SUCCESS" {
 		unreachable = append(unreachable, "a location ("+warning.Message+")")

@@ -91,7 +91,7 @@ func decodeRecord(row db.LoadRequestsRow) (*record, error) {
 		ID: row.ID, Tenant: row.Tenant, Name: row.Name, Kind: capacity.Kind(row.Kind), Project: row.Project,
 		CreatedBy: row.CreatedBy, CreatedAt: row.CreatedAt.UTC(),
 	}
-	err := errors.Join(fastjson.Unmarshal(row.Ask, &r.Ask), fastjson.Unmarshal(row.Doc, &r.Status))
+	err := errors.Join(decode(row.Ask, &r.Ask), decode(row.Doc, &r.Status))
 	rec := &record{Request: r, version: row.Version, ask: r.Ask, status: row.Doc, attempts: map[int]attemptRow{}}
 	// Four columns for each attempt come as one array, so that only documents are parsed.
 	for columns := range slices.Chunk(row.Attempts, 4) {
@@ -100,7 +100,7 @@ func decodeRecord(row db.LoadRequestsRow) (*record, error) {
 		if len(stored.Spec) > 0 {
 			a.Spec = stored.Spec
 		}
-		err = errors.Join(err, fastjson.Unmarshal(stored.Doc, a))
+		err = errors.Join(err, decode(stored.Doc, a))
 		if a.Cloud.Digest = stored.Digest; len(stored.Resource) > 0 {
 			a.Cloud.Resource = stored.Resource
 		}
@@ -161,4 +161,13 @@ func encode[T any](value T) []byte {
 		panic(err)
 	}
 	return text
+}
+
+// decode drops the decoder's error, which quotes the document and so could log a
+// secret from a spec.
+func decode[T any](doc []byte, into *T) error {
+	if fastjson.Unmarshal(doc, into) != nil {
+		return fmt.Errorf("its document cannot be read as a %T", *into)
+	}
+	return nil
 }
