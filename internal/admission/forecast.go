@@ -77,7 +77,7 @@ func (s *Snapshot) advance(origin, next time.Time) bool {
 		return capacity.Later(origin, h.AdmittedAt).Add(s.ExpectedWait[h.ID])
 	}
 	for i := range s.Holders {
-		next = capacity.Earliest(next, capacity.Earliest(readyAt(&s.Holders[i]), s.goneAt(&s.Holders[i])))
+		next = capacity.Earliest(next, readyAt(&s.Holders[i]), s.goneAt(&s.Holders[i]))
 	}
 	for i := range s.Waiting {
 		if end := s.Waiting[i].EndBy; end.After(s.Now) {

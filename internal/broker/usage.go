@@ -7,10 +7,9 @@ import (
 
 	"github.com/berth/berth/internal/auth"
 	"github.com/berth/berth/internal/billing"
+	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/wire"
-
-	"github.com/berth/berth/internal/capacity"
 )
 
 // Usage reports the use and cost of a tenant, or of all that the caller may see.
