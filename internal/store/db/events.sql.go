@@ -124,10 +124,9 @@ func (q *Queries) EventsOfRequest(ctx context.Context, arg EventsOfRequestParams
 }
 
 const eventsOfTenants = `-- name: EventsOfTenants :many
-SELECT e.id, e.at, e.type, e.actor, e.tenant, e.request_id, e.request_name, e.state, e.reason, e.message, e.subject FROM unnest($1::text[]) AS wanted (name)
-JOIN events e ON e.id = ANY(ARRAY(
-    SELECT own.id FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > $2 AND own.id <= $3
-    ORDER BY own.tenant, own.id LIMIT $4))
+SELECT e.id, e.at, e.type, e.actor, e.tenant, e.request_id, e.request_name, e.state, e.reason, e.message, e.subject FROM unnest($1::text[]) AS wanted (name), LATERAL (
+    SELECT id, at, type, actor, tenant, request_id, request_name, state, reason, message, subject FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > $2 AND own.id <= $3
+    ORDER BY own.tenant, own.id LIMIT $4) e
 ORDER BY e.id LIMIT $4
 `
 

@@ -8,10 +8,9 @@ SELECT * FROM events WHERE request_id = @request_id AND id > @after AND id <= @t
 
 -- ANY and the order keep it on the index by tenant, as in Filter.firstColumn.
 -- name: EventsOfTenants :many
-SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name)
-JOIN events e ON e.id = ANY(ARRAY(
-    SELECT own.id FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > @after AND own.id <= @through
-    ORDER BY own.tenant, own.id LIMIT @most))
+SELECT e.* FROM unnest(@tenants::text[]) AS wanted (name), LATERAL (
+    SELECT * FROM events own WHERE own.tenant = ANY(ARRAY[wanted.name]) AND own.id > @after AND own.id <= @through
+    ORDER BY own.tenant, own.id LIMIT @most) e
 ORDER BY e.id LIMIT @most;
 
 -- name: AllEvents :many
