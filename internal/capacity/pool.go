@@ -54,9 +54,9 @@ func (p *Pool) ShareOf(tenant string) (Share, bool) {
 
 // Matches reports whether the line, placed there, counts against the pool.
 func (p *Pool) Matches(line Line, project, location string) bool {
-	return MatchGlob(p.Resource, line.Resource) &&
+	return (len(p.Projects) == 0 || slices.Contains(p.Projects, project)) &&
 		(len(p.Tiers) == 0 || slices.Contains(p.Tiers, line.Tier)) &&
-		(len(p.Projects) == 0 || slices.Contains(p.Projects, project)) &&
+		MatchGlob(p.Resource, line.Resource) &&
 		(len(p.Reservations) == 0 || line.Reservation != "" && matchAny(p.Reservations, line.Reservation)) &&
 		p.coversLocation(location)
 }
