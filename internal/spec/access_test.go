@@ -72,3 +72,12 @@ func TestSSHKeysJoinThoseOfTheSpecOnce(t *testing.T) {
 	_, err := spec.WithSSHKeys(reservation, read(t, reservation, flow(twoVMs)).Body, []string{"ada:ssh-rsa AAAA"})
 	checkRefused(t, err, "sshKeys")
 }
+
+func TestDroppingSSHKeysKeepsFieldsThatTheSchemaHasLost(t *testing.T) {
+	const key = "ada:ssh-rsa AAAA"
+	stored := sorted(t, flow(v5e+`, retired: {}, networkConfig: {retired: {a: 1}}, metadata: {ssh-keys: "`+key+`"}`))
+	want := sorted(t, flow(v5e+`, retired: {}, networkConfig: {retired: {a: 1}}`))
+	if got := spec.WithoutSSHKeys(node, []byte(stored), []string{key}); string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -103,10 +103,11 @@ func FromResource(kind capacity.Kind, resource json.RawMessage) (json.RawMessage
 }
 
 // prune removes the objects that settling has left empty, as a second reading would.
+// It keeps a field of a stored spec that the schema has since lost.
 func prune(n *tree.Node, m *message) {
 	kept := n.Children[:0]
 	for _, member := range n.Children {
-		f := m.find(member.Key)
+		f := cmp.Or(m.find(member.Key), &field{presence: true})
 		if f.message != nil && f.shape == single {
 			prune(member, f.message)
 		} else if f.message != nil {
