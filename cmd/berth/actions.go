@@ -78,6 +78,27 @@ func (c *extendCommand) Run(ctx context.Context, a *app) error {
 	return c.act(ctx, a, extend, waiting{}, "")
 }
 
+// protect reads the request first, since a PUT to a mistyped name tries to make one.
+func (t target) protect(ctx context.Context, a *app, protected bool) error {
+	request, err := t.read(ctx, a)
+	if err != nil {
+		return err
+	}
+	request, err = client.Read[client.Request](a.api.PutRequest(ctx, request.Tenant, request.ID, nil, client.RequestInput{Protected: &protected}))
+	if err != nil {
+		return err
+	}
+	return waiting{}.finish(ctx, a, request, "", summarize)
+}
+
+type protectCommand struct{ target }
+
+func (c *protectCommand) Run(ctx context.Context, a *app) error { return c.protect(ctx, a, true) }
+
+type unprotectCommand struct{ target }
+
+func (c *unprotectCommand) Run(ctx context.Context, a *app) error { return c.protect(ctx, a, false) }
+
 // deciding never looks the revision up itself: that would approve an edit
 // which the approver has not seen.
 type deciding struct {

@@ -30,6 +30,9 @@ type commandLine struct {
 	Start   startCommand   `cmd:"" group:"Ask" help:"Start a stopped TPU node or cluster."`
 	Reset   resetCommand   `cmd:"" group:"Ask" help:"Reset the VMs of a queued resource."`
 
+	Protect   protectCommand   `cmd:"" group:"Ask" help:"Keep Berth from deleting a request's resource, even when its time is up."`
+	Unprotect unprotectCommand `cmd:"" group:"Ask" help:"Lift a request's protection. One whose time is up is then deleted."`
+
 	List   listCommand   `cmd:"" group:"Look" help:"List unfinished requests, newest first."`
 	Get    getCommand    `cmd:"" group:"Look" help:"Show a request."`
 	Why    whyCommand    `cmd:"" group:"Look" help:"Say why a request waits, or why it ended."`
