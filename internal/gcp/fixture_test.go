@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -113,6 +114,7 @@ func answering(status int, body string) http.HandlerFunc {
 }
 
 // world is a Cloud on a simulator, with one clock and the node template "base".
+// It fails a test that makes a call for which Berth's role has no permission.
 type world struct {
 	*gcp.Cloud
 	t     testing.TB
@@ -125,6 +127,13 @@ func newWorld(t testing.TB, o sim.Options) world {
 	c := &clock{}
 	o.Now, o.LogSize = c.now, 100
 	simulator, url := simtest.Start(t, o)
+	granted := gcp.AccessFor().Permissions
+	simulator.SetHook(func(call sim.Call) *sim.Fault {
+		if !slices.Contains(granted, call.Permission) {
+			t.Errorf("a call needed %s, which Berth's role lacks", call.Permission)
+		}
+		return nil
+	})
 	must(simulator.Put(keyOf(target(capacity.NodeTemplate, "base")), json.RawMessage(`{"nodeType":"n2-node-80-640"}`)))(t)
 	return world{newCloud(t, gcp.Options{Endpoint: url + "/", Now: c.now, Rate: new(0.0)}), t, simulator, c}
 }

@@ -64,11 +64,11 @@ func (p *project) admit(c *call, now time.Time) *Error {
 		}
 		return err
 	}
-	if len(p.Denied) > 0 && c.API != ResourceManager && p.denies(c.permission()) {
+	if len(p.Denied) > 0 && c.API != ResourceManager && p.denies(c.Permission) {
 		if c.API == Compute {
-			return errorf(codes.PermissionDenied, "Required '%s' permission for '%s'", c.permission(), c.path)
+			return errorf(codes.PermissionDenied, "Required '%s' permission for '%s'", c.Permission, c.path)
 		}
-		return errorf(codes.PermissionDenied, "Permission '%s' denied on '%s'", c.permission(), c.path)
+		return errorf(codes.PermissionDenied, "Permission '%s' denied on '%s'", c.Permission, c.path)
 	}
 	limit := p.ReadsPerMinute
 	if c.Verb.Mutates() {
@@ -99,20 +99,24 @@ func (p *project) denies(permission string) bool {
 func (c *call) permission() string {
 	collection, verb := c.collection, string(c.Verb)
 	switch {
-	case c.Verb == Poll:
+	case c.API == ResourceManager:
+		return "resourcemanager.projects.get"
+	case c.Verb == Poll || c.Method == "listNodes":
 		verb = "get"
 	case c.Verb == Catalog:
 		verb = "list"
-	case c.Method == "listNodes":
-		verb = "get"
 	case c.API == Compute && c.Method != "" && c.Method != patch:
 		verb = c.Method
 	}
 	switch {
-	case c.Kind == TPUQueuedResource && c.Verb != Poll:
-		collection = "nodes"
 	case collection == "":
 		collection = c.scope
+	case c.Verb == Poll && c.API == Compute:
+		collection = strings.TrimSuffix(c.scope, "s") + "Operations"
+	case c.Kind == TPUQueuedResource:
+		collection = "nodes"
+	case c.API == TPU:
+		collection = strings.ToLower(collection)
 	}
 	return string(c.API) + "." + collection + "." + verb
 }

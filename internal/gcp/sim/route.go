@@ -34,12 +34,13 @@ func (v Verb) Mutates() bool { return v != Get && v != List && v != Poll && v !=
 // Call describes a call to Google. A poll has the Key of its operation's target.
 type Call struct {
 	Key
-	API       API             `json:"api"`
-	Verb      Verb            `json:"verb"`
-	Method    string          `json:"method,omitempty"` // such as "patch" or "resize"
-	RequestID string          `json:"requestId,omitempty"`
-	Query     url.Values      `json:"query,omitempty"`
-	Body      json.RawMessage `json:"body,omitempty"`
+	API        API             `json:"api"`
+	Verb       Verb            `json:"verb"`
+	Method     string          `json:"method,omitempty"` // such as "patch" or "resize"
+	RequestID  string          `json:"requestId,omitempty"`
+	Permission string          `json:"permission,omitempty"` // what IAM asks of the caller
+	Query      url.Values      `json:"query,omitempty"`
+	Body       json.RawMessage `json:"body,omitempty"`
 }
 
 // call is a Call with what routing found.
@@ -100,6 +101,7 @@ func (s *Simulator) route(method string, u *url.URL, body []byte) (*call, *Error
 	if c.API == "" || c.Project == "" || parts[3] != "" || !s.classify(c, method) {
 		return c, errorf(codes.Unimplemented, "The simulator has no route for %s %s", method, u.Path)
 	}
+	c.Permission = c.permission()
 	c.identify()
 	return c, nil
 }
