@@ -25,6 +25,9 @@ import (
 const (
 	callTimeout = time.Minute
 	maxAnswer   = 64 << 20
+	// maxNesting is that of json.Valid. The decoder of answers has no limit, and
+	// would end the process with a stack overflow.
+	maxNesting = 10_000
 )
 
 // api is one of Google's services, named by the first label of its host.
@@ -170,18 +173,18 @@ func (s *sdk[Client]) RoundTrip(request *http.Request) (*http.Response, error) {
 
 // exchange sends the request that an SDK wrote.
 func (c *Cloud) exchange(ctx context.Context, k call, authorization http.Header, request *http.Request) (json.RawMessage, *capacity.Failure) {
-	request = request.Clone(ctx)
+	request = request.WithContext(ctx)
 	maps.Copy(request.Header, authorization)
 	if len(k.query) > 0 {
 		query := request.URL.Query()
 		maps.Copy(query, k.query)
 		request.URL.RawQuery = query.Encode()
 	}
-	client := c.plain
+	transport := c.plain
 	if trace.SpanContextFromContext(ctx).IsValid() {
-		client = c.traced
+		transport = c.traced
 	}
-	response, err := client.Do(request) //nolint:gosec // The host is Google's, or the operator's setting.
+	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, transportFailure(k.api, err)
 	}
@@ -192,6 +195,9 @@ func (c *Cloud) exchange(ctx context.Context, k call, authorization http.Header,
 	}
 	if response.StatusCode/100 == 2 {
 		c.limits.accepted(k)
+		if len(answer) > 2*maxNesting && !json.Valid(answer) {
+			return nil, misshapen()
+		}
 		return answer, nil
 	}
 	return nil, c.refusal(k, readErrorAnswer(k, response.StatusCode, response.Header, answer))
@@ -210,9 +216,6 @@ func (c *Cloud) refusal(k call, f fault) *capacity.Failure {
 }
 
 func transportFailure(a api, err error) *capacity.Failure {
-	if wrapper, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapper.Err
-	}
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	if untrusted || isNetwork && (network.Op == "dial" || network.Op == "proxyconnect") {

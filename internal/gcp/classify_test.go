@@ -130,11 +130,12 @@ func TestFailedOperationsAreClassified(t *testing.T) {
 
 func TestAnAnswerThatIsNotGooglesProvesNothing(t *testing.T) {
 	for name, google := range map[string]http.HandlerFunc{
-		"a proxy's 404":  answering(404, "<html>Not found</html>"),
-		"a sign-in page": answering(200, "<html>Sign in</html>"),
-		"an empty 200":   answering(200, "{}"),
-		"a cut answer":   answering(200, `{"name":"one"`),
-		"a 503":          answering(503, `{"error":{"code":503}}`),
+		"a proxy's 404":   answering(404, "<html>Not found</html>"),
+		"a sign-in page":  answering(200, "<html>Sign in</html>"),
+		"an empty 200":    answering(200, "{}"),
+		"a cut answer":    answering(200, `{"name":"one"`),
+		"endless nesting": answering(200, `{"name":"one","a":`+strings.Repeat("[", 8<<20)),
+		"a 503":           answering(503, `{"error":{"code":503}}`),
 		"a redirect": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/other", http.StatusTemporaryRedirect)
 		},
@@ -174,7 +175,7 @@ func TestACallThatWasNeverSentIsThrottled(t *testing.T) {
 	refuse := func(context.Context, string, string) (net.Conn, error) {
 		return nil, &net.OpError{Op: "dial", Err: net.ErrClosed}
 	}
-	cloud := newCloud(t, gcp.Options{Endpoint: "http://127.0.0.1", HTTPClient: &http.Client{Transport: &http.Transport{DialContext: refuse}}})
+	cloud := newCloud(t, gcp.Options{Endpoint: "http://127.0.0.1", Transport: &http.Transport{DialContext: refuse}})
 	_, err := cloud.Create(t.Context(), target(tpu, "one"), json.RawMessage(`{}`), "")
 	wantClass(t, err, capacity.Throttled)
 }

@@ -24,8 +24,8 @@ type Options struct {
 	// Endpoint is one base URL for every API, gRPC included. When it is set no
 	// credential is looked up, and none is used unless Credentials gives one.
 	Endpoint string
-	// HTTPClient carries the calls. It should add no credentials of its own.
-	HTTPClient *http.Client
+	// Transport carries the calls. It should add no credentials of its own.
+	Transport http.RoundTripper
 	// Credentials is Berth's own identity, in place of the default credentials.
 	Credentials oauth2.TokenSource
 	// IAMEndpoint is the base URL of the API that grants impersonation. It
@@ -46,11 +46,13 @@ type Options struct {
 // Cloud is Google Cloud, as far as Berth uses it. It is safe for concurrent use.
 type Cloud struct {
 	endpoint, iamEndpoint string
-	plain, traced         *http.Client
-	tpuConn               *grpc.ClientConn
-	now                   func() time.Time
-	limits                *limits
-	metrics               metrics
+	// plain carries calls outside a trace, so that tracing costs nothing while it is
+	// off. Neither follows a redirect, which could repeat a mutation.
+	plain, traced http.RoundTripper
+	tpuConn       *grpc.ClientConn
+	now           func() time.Time
+	limits        *limits
+	metrics       metrics
 	// clients has a pool of idle ones for each type of SDK client.
 	clients sync.Map
 	// own is nil when calls carry no credentials.
@@ -84,7 +86,18 @@ func New(_ context.Context, o Options) (*Cloud, error) {
 	if c.own == nil && c.endpoint == "" {
 		c.own = &defaultCredentials{}
 	}
-	c.plain, c.traced = httpClients(o.HTTPClient)
+	if c.plain = o.Transport; c.plain == nil {
+		c.plain = &http.Transport{
+			Proxy:               http.ProxyFromEnvironment,
+			ForceAttemptHTTP2:   true,
+			MaxIdleConnsPerHost: 256,
+			IdleConnTimeout:     90 * time.Second,
+			TLSHandshakeTimeout: 10 * time.Second,
+			// Without pings, one dead HTTP/2 connection would swallow every call.
+			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+		}
+	}
+	c.traced = otelhttp.NewTransport(c.plain)
 	var err error
 	if c.metrics, err = newMetrics(o.Registerer); err != nil {
 		return nil, fmt.Errorf("register the metrics of calls to Google: %w", err)
@@ -108,31 +121,6 @@ func (o Options) check() error {
 	return nil
 }
 
-// httpClients returns the client for calls outside a trace, and the one for
-// calls within, so that tracing costs nothing while it is off.
-func httpClients(given *http.Client) (plain, traced *http.Client) {
-	var client http.Client
-	if given != nil {
-		client = *given
-	}
-	if client.Transport == nil {
-		client.Transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			ForceAttemptHTTP2:   true,
-			MaxIdleConnsPerHost: 256,
-			IdleConnTimeout:     90 * time.Second,
-			TLSHandshakeTimeout: 10 * time.Second,
-			// Without pings, one dead HTTP/2 connection would swallow every call.
-			HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
-		}
-	}
-	// Google does not redirect, and following one could repeat a mutation.
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	withSpans := client
-	withSpans.Transport = otelhttp.NewTransport(client.Transport)
-	return &client, &withSpans
-}
-
 func (c *Cloud) baseURL(a api) string {
 	if a == iamCredentialsAPI && c.iamEndpoint != "" {
 		return c.iamEndpoint
@@ -148,6 +136,8 @@ func (c *Cloud) SetReplicas(n int) { c.limits.setReplicas(n) }
 
 // Close releases the connections.
 func (c *Cloud) Close() error {
-	c.plain.CloseIdleConnections()
+	if transport, ok := c.plain.(*http.Transport); ok {
+		transport.CloseIdleConnections()
+	}
 	return c.tpuConn.Close()
 }

@@ -136,7 +136,7 @@ func TestAnHTTPSEndpointServesRESTAndGRPC(t *testing.T) {
 	server.StartTLS()
 	t.Cleanup(server.Close)
 	options, _ := tokenServer(t)
-	options.Endpoint, options.HTTPClient = server.URL, server.Client()
+	options.Endpoint, options.Transport = server.URL, server.Client().Transport
 	cloud := newCloud(t, options)
 	must(cloud.Get(t.Context(), as("a")))(t)
 	if zones := must(cloud.Locations(t.Context(), as("a").Place))(t); !slices.Contains(zones, zone) || !overGRPC.Load() {

@@ -29,8 +29,8 @@ import (
 const grpcTimeout = 4 * time.Second
 
 // connectTPU prepares a gRPC connection to the host of a base URL, trusting
-// what the HTTP client trusts. Nothing is dialled before the first call.
-func connectTPU(baseURL string, client *http.Client) (*grpc.ClientConn, error) {
+// what the HTTP transport trusts. Nothing is dialled before the first call.
+func connectTPU(baseURL string, rest http.RoundTripper) (*grpc.ClientConn, error) {
 	u, err := url.Parse(baseURL)
 	if err != nil {
 		return nil, err
@@ -38,7 +38,7 @@ func connectTPU(baseURL string, client *http.Client) (*grpc.ClientConn, error) {
 	security, port := insecure.NewCredentials(), "80"
 	if u.Scheme == "https" {
 		var config *tls.Config
-		if transport, ok := client.Transport.(*http.Transport); ok {
+		if transport, ok := rest.(*http.Transport); ok {
 			config = transport.TLSClientConfig
 		}
 		security, port = credentials.NewTLS(config), "443"

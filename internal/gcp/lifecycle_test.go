@@ -184,7 +184,7 @@ func BenchmarkGet(b *testing.B) {
 		w, at := newWorld(b, sim.Options{}), target(kind, "one")
 		w.make(at, bodyOf(at))
 		client := w.sim.Client()
-		cloud := newCloud(b, gcp.Options{Endpoint: "http://127.0.0.1", HTTPClient: client, Rate: new(0.0)})
+		cloud := newCloud(b, gcp.Options{Endpoint: "http://127.0.0.1", Transport: client.Transport, Rate: new(0.0)})
 		url := "http://127.0.0.1" + map[capacity.Kind]string{capacity.TPUNode: "/v2/", capacity.Reservation: "/compute/v1/"}[kind] + at.FullName()
 		b.Run(string(kind)+"/bare", func(b *testing.B) {
 			for b.Loop() {

@@ -64,7 +64,7 @@ const noPause = time.Nanosecond
 func (g *rig) newCloud(t testing.TB, longestPause time.Duration) *gcp.Cloud {
 	t.Helper()
 	return must(gcp.New(t.Context(), gcp.Options{
-		Endpoint: "http://127.0.0.1:1", HTTPClient: &http.Client{Transport: g}, Rate: new(0.0), RetryMax: longestPause, Now: g.now,
+		Endpoint: "http://127.0.0.1:1", Transport: g, Rate: new(0.0), RetryMax: longestPause, Now: g.now,
 	}))(t)
 }
 

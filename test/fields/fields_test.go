@@ -95,7 +95,7 @@ func sender(t *testing.T, kind capacity.Kind) func(json.RawMessage) (sim.Call, e
 		received = &call
 		return &sim.Fault{Effect: sim.Refuse}
 	})
-	cloud, err := gcp.New(t.Context(), gcp.Options{Endpoint: "http://127.0.0.1", HTTPClient: simulator.Client(), Rate: new(0.0)})
+	cloud, err := gcp.New(t.Context(), gcp.Options{Endpoint: "http://127.0.0.1", Transport: simulator.Client().Transport, Rate: new(0.0)})
 	if err != nil {
 		t.Fatal(err)
 	}
