@@ -28,10 +28,10 @@ type Outcome struct {
 // transaction has no connection yet.
 type requestCall struct {
 	*Broker
-	tx      *store.Tx
-	caller  *auth.Caller
-	tenant  string
-	dryRun  bool
+	tx     *store.Tx
+	caller *auth.Caller
+	tenant string
+	manner
 	created bool
 	// budgetWarning is recorded if what was vetted goes through.
 	budgetWarning *capacity.Event
@@ -42,6 +42,8 @@ func (k *requestCall) by() capacity.Cause { return k.tx.By(k.caller.Subject) }
 // manner is how a call is to be made.
 type manner struct {
 	dryRun bool
+	// filledIn is set for a body that started as a copy of the request.
+	filledIn bool
 	// key is the Idempotency-Key, and digest stands for what it was sent with.
 	key    string
 	digest []byte
@@ -95,7 +97,7 @@ func (b *Broker) transact(ctx context.Context, c *auth.Caller, tenant string, ho
 				return err
 			}
 		}
-		k := &requestCall{Broker: b, tx: tx, caller: c, tenant: tenant, dryRun: how.dryRun}
+		k := &requestCall{Broker: b, tx: tx, caller: c, tenant: tenant, manner: how}
 		if r, err = decide(k); err != nil {
 			return err
 		}

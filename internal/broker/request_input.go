@@ -43,6 +43,7 @@ func (k *requestCall) readInput(ctx context.Context, body *tree.Node, current *c
 		body = &tree.Node{Kind: tree.Object, Children: slices.DeleteFunc(slices.Clone(body.Children), func(member *tree.Node) bool {
 			return slices.Contains(answerFields, member.Key)
 		})}
+	case k.filledIn && current != nil && template == current.Ask.Template && body.Member("spec") != nil:
 	case template != "" && body.Member("template").Kind != tree.Null:
 		base, err := k.templateTree(ctx, template)
 		if err != nil {

@@ -23,7 +23,17 @@ func RequestETag(id string, revision int) string {
 // it in place. The body is a wire.RequestInput; one with neither spec nor
 // template changes only the fields that it has.
 func (b *Broker) PutRequest(ctx context.Context, c *auth.Caller, tenant, ref string, body *tree.Node, params wire.PutRequestParams) (Outcome, error) {
-	return b.transact(ctx, c, tenant, manner{dryRun: params.DryRun}, func(k *requestCall) (*capacity.Request, error) {
+	return b.put(ctx, c, tenant, ref, body, params.IfMatch, manner{dryRun: params.DryRun})
+}
+
+// EditRequest is PutRequest for a body that was filled in from the request. Its
+// template, which may have changed or gone since, is not merged in again.
+func (b *Broker) EditRequest(ctx context.Context, c *auth.Caller, tenant, ref string, body *tree.Node, params wire.PutRequestParams) (Outcome, error) {
+	return b.put(ctx, c, tenant, ref, body, params.IfMatch, manner{dryRun: params.DryRun, filledIn: true})
+}
+
+func (b *Broker) put(ctx context.Context, c *auth.Caller, tenant, ref string, body *tree.Node, ifMatch string, how manner) (Outcome, error) {
+	return b.transact(ctx, c, tenant, how, func(k *requestCall) (*capacity.Request, error) {
 		if _, err := tenantToSubmitIn(c, k.tx.Rules, tenant); err != nil {
 			return nil, err
 		}
@@ -34,7 +44,7 @@ func (b *Broker) PutRequest(ctx context.Context, c *auth.Caller, tenant, ref str
 		if r != nil && !isRequestID(ref) && (r.State.Final() || r.Outgoing() && !k.reassigns(ctx, body, r)) {
 			r = nil
 		}
-		if err := checkRevision(params.IfMatch, r); err != nil {
+		if err := checkRevision(ifMatch, r); err != nil {
 			return nil, err
 		}
 		if r == nil {

@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/berth/berth/internal/broker"
@@ -146,18 +145,7 @@ func (v *visit) saveRequest() error {
 	if err != nil {
 		return err
 	}
-	r, err := v.namedRequest()
-	if err != nil {
-		return err
-	}
-	// The form has its template merged in already, and the template may have
-	// changed or gone since. The broker does not merge it into an answer again.
-	if r.Template != "" && body.TextAt("template") == r.Template && body.Member("spec") != nil {
-		body.Put("id", &tree.Node{Kind: tree.String, Text: r.ID})
-		body.Put("state", &tree.Node{Kind: tree.String, Text: string(r.State)})
-		body.Put("revision", &tree.Node{Kind: tree.Number, Text: strconv.Itoa(r.Revision)})
-	}
-	outcome, err := v.broker.PutRequest(v.ctx, v.caller, v.r.PathValue("tenant"), v.r.PathValue("ref"), body,
+	outcome, err := v.broker.EditRequest(v.ctx, v.caller, v.r.PathValue("tenant"), v.r.PathValue("ref"), body,
 		wire.PutRequestParams{DryRun: v.checked("dryRun"), IfMatch: v.text("etag")})
 	return v.submitted(outcome.Request, err, "Saved ")
 }

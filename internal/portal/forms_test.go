@@ -127,6 +127,16 @@ func TestADryRunStoresNothingAndAFormSentTwiceMakesOneRequest(t *testing.T) {
 	}
 }
 
+func TestAnApproverSeesWhatOverridesARequestsDuration(t *testing.T) {
+	env, ada := startVision(t, nil)
+	env.Admin.Put("/v1/templates/small", `{"request": `+node+`}`).Want(http.StatusCreated)
+	env.Admin.Put("/v1/policies/all", `{"when": "true", "effect": "requireApproval", "approvers": ["role:approver"]}`).Want(http.StatusCreated)
+	ada.Put("/v1/tenants/vision/requests/kept", `{"template": "small", "protected": true}`).Want(http.StatusCreated)
+	ada.Put("/v1/tenants/vision/requests/cut", `{"template": "small", "endBy": "2150-01-01T00:00:00Z"}`).Want(http.StatusCreated)
+	signedIn(t, env, env.User("grace@example.com", "vision", wire.RoleApprover).Token).get("/ui/approvals").
+		want(http.StatusOK, "Berth never deletes it", "ends by")
+}
+
 func TestPagesShowAndChangeNoMoreThanTheAPI(t *testing.T) {
 	env, ada := startVision(t, nil)
 	env.Tenant("speech", "acme-speech")
