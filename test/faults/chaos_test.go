@@ -12,6 +12,7 @@ import (
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/gcp/sim"
+	"github.com/berth/berth/internal/store"
 	"github.com/berth/berth/internal/worker"
 )
 
@@ -21,7 +22,10 @@ type chaos struct {
 	dice *rand.Rand
 	// faultRate is the share of calls and commits that go wrong.
 	faultRate float64
-	requests  []*request
+	// scarce is set in a world whose requests often take quota from each other.
+	scarce   bool
+	kinds    []capacity.Kind
+	requests []*request
 	// held is set while a step stands still and the world goes on around it.
 	held   bool
 	faults int
@@ -31,7 +35,7 @@ type chaos struct {
 const crowd = 6
 
 func newChaos(t testing.TB, g *rig, seed uint64) *chaos {
-	c := &chaos{dice: rand.New(rand.NewPCG(seed, 0))}
+	c := &chaos{dice: rand.New(rand.NewPCG(seed, 0)), kinds: capacity.Kinds()}
 	c.faultRate = pick(c, 0.01, 0.03, 0.06, 0.15)
 	options := sim.Options{PageSize: pick(c, 0, 2)}
 	for _, unverified := range reflect.ValueOf(&options.Unverified).Elem().Fields() {
@@ -41,7 +45,21 @@ func newChaos(t testing.TB, g *rig, seed uint64) *chaos {
 		options.Latency = sim.Latency{Create: c.upTo(40 * time.Second), Queue: c.upTo(20 * time.Second), Update: c.upTo(20 * time.Second), Delete: c.upTo(20 * time.Second)}
 	}
 	c.world = g.newWorld(t, options, noPause)
+	if seed%3 == 0 {
+		c.makeScarce()
+	}
 	return c
+}
+
+// makeScarce sends all requests to one small pool.
+func (c *chaos) makeScarce() {
+	c.scarce = true
+	c.kinds = pick(c, []capacity.Kind{capacity.TPUQueuedResource, capacity.TPUNode}, []capacity.Kind{capacity.Reservation, capacity.NodeGroup})
+	c.pools = capacity.Pools{newPool("cpu", capacity.VCPUs, 216), newPool("tpu", capacity.TPUChips, 12)}
+	for _, pool := range c.pools {
+		pool.Notice, pool.MinRun = pick(c, 0, 0, 10*time.Second), pick(c, 0, 0, 10*time.Second)
+	}
+	c.editRules(func(store.RulesTx) {})
 }
 
 // play makes moves until that many requests are stored, then mends Google and drains.
@@ -111,10 +129,14 @@ func (c *chaos) workUnreliably() {
 
 func (c *chaos) submitSomething() {
 	a := ask{
-		Tenant: pick(c, vision, speech), Name: fmt.Sprint("job-", len(c.diary)), Kind: pick(c, capacity.Kinds()...),
+		Tenant: pick(c, vision, speech), Name: fmt.Sprint("job-", len(c.diary)), Kind: pick(c, c.kinds...),
 		Project: pick(c, project, project, project, otherProject), Priority: pick(c, 0, 0, 0, 5), Reclaimable: c.chance(0.3),
 		Duration: pick(c, "", "", "", "20s", "3m"), WaitTimeout: pick(c, "", "", "", "", "45s"),
 		OnLoss: pick(c, "", capacity.RequeueOnLoss), Strategy: pick(c, "", "", "", capacity.Race),
+	}
+	if c.scarce && c.chance(0.9) {
+		// Each outranks those before it.
+		a.Priority, a.Reclaimable = len(c.ended), true
 	}
 	if len(c.requests) > 0 && c.chance(0.2) {
 		old := pick(c, c.requests...)

@@ -158,6 +158,9 @@ func (w *world) checkRequests() {
 		}
 		for _, a := range r.Attempts {
 			w.detached[attemptKey{id, a.Number}] = a.Outcome == capacity.ReasonDetached
+			if a.Outcome == capacity.ReasonReclaimed && !r.Ask.Reclaimable {
+				w.breakf(lost, r.Name, "%s was taken back, and is not reclaimable", r.Name)
+			}
 		}
 	}
 }

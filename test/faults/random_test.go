@@ -28,10 +28,10 @@ const (
 
 // tally counts what became of many worlds.
 type tally struct {
-	mu                                  sync.Mutex
-	worlds, requests, delivered, faults int
-	endings                             map[capacity.Reason]int
-	breaches                            map[breach]int
+	mu                                             sync.Mutex
+	worlds, requests, delivered, reclaimed, faults int
+	endings                                        map[capacity.Reason]int
+	breaches                                       map[breach]int
 }
 
 func newTally() *tally {
@@ -63,6 +63,9 @@ func (s *tally) play(t *testing.T, g *rig, seed uint64) *chaos {
 		if slices.ContainsFunc(r.Attempts, func(a *capacity.Attempt) bool { return !a.ReadyAt.IsZero() }) {
 			s.delivered++
 		}
+		if slices.ContainsFunc(r.Attempts, func(a *capacity.Attempt) bool { return a.Outcome == capacity.ReasonReclaimed }) {
+			s.reclaimed++
+		}
 	}
 	return c
 }
@@ -70,7 +73,7 @@ func (s *tally) play(t *testing.T, g *rig, seed uint64) *chaos {
 func (s *tally) String() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	text := fmt.Sprintf("%d requests in %d worlds, %d delivered, %d faults", s.requests, s.worlds, s.delivered, s.faults)
+	text := fmt.Sprintf("%d requests in %d worlds, %d delivered, %d reclaimed, %d faults", s.requests, s.worlds, s.delivered, s.reclaimed, s.faults)
 	for _, b := range []breach{lost, doubled, leaked, touched, overspent, otherwise} {
 		text += fmt.Sprintf("; %d %s", s.breaches[b], b)
 	}
@@ -88,7 +91,7 @@ func TestRandomWorldsKeepThePromises(t *testing.T) {
 		counts.play(t, g, seed+1)
 	}
 	t.Log(counts)
-	if counts.delivered < counts.requests/3 || counts.faults < counts.requests/3 {
+	if counts.delivered < counts.requests/3 || counts.faults < counts.requests/3 || counts.reclaimed == 0 {
 		t.Error("the worlds were too barren, or too calm, to prove anything")
 	}
 }
