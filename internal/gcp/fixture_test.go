@@ -127,9 +127,13 @@ func newWorld(t testing.TB, o sim.Options) world {
 	c := &clock{}
 	o.Now, o.LogSize = c.now, 100
 	simulator, url := simtest.Start(t, o)
-	granted := gcp.AccessFor().Permissions
+	granted := map[sim.Kind][]string{}
+	for _, kind := range capacity.Kinds() {
+		granted[sim.Kind(kind)] = gcp.AccessFor(kind).Permissions
+	}
+	all := gcp.AccessFor().Permissions
 	simulator.SetHook(func(call sim.Call) *sim.Fault {
-		if !slices.Contains(granted, call.Permission) {
+		if own, known := granted[call.Kind]; !slices.Contains(all, call.Permission) || known && !slices.Contains(own, call.Permission) {
 			t.Errorf("a call needed %s, which Berth's role lacks", call.Permission)
 		}
 		return nil
