@@ -2082,7 +2082,7 @@ components:
           type: number
           x-go-type: json.Number
           x-go-type-skip-optional-pointer: false
-          description: Over the whole duration.
+          description: Over the whole duration. Absent without one, and while the request is protected.
         accruedUsd:
           type: number
           x-go-type: json.Number

@@ -69,7 +69,7 @@ func (v *viewer) cost(r *capacity.Request) wire.Cost {
 		option = capacity.Option{Footprint: a.Held, Places: []string{a.Location}}
 	}
 	hourly := v.rules.Book.Dearest(option, r.Project, v.now)
-	if cost.HourlyUSD = dollarsForm(hourly); hourly != nil && r.Ask.Duration != 0 {
+	if cost.HourlyUSD = dollarsForm(hourly); hourly != nil && r.Ask.Duration != 0 && !r.Ask.Protected {
 		epoch := time.Unix(0, 0)
 		cost.TotalUSD = dollarsForm(new(hourly.Mul(billing.Hours(epoch, epoch.Add(r.Ask.Duration+r.Extension)))))
 	}

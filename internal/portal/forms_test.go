@@ -134,7 +134,7 @@ func TestAnApproverSeesWhatOverridesARequestsDuration(t *testing.T) {
 	ada.Put("/v1/tenants/vision/requests/kept", `{"template": "small", "protected": true}`).Want(http.StatusCreated)
 	ada.Put("/v1/tenants/vision/requests/cut", `{"template": "small", "endBy": "2150-01-01T00:00:00Z"}`).Want(http.StatusCreated)
 	signedIn(t, env, env.User("grace@example.com", "vision", wire.RoleApprover).Token).get("/ui/approvals").
-		want(http.StatusOK, "Berth never deletes it", "ends by")
+		want(http.StatusOK, "it runs on when its time is up", "an hour", "ends by")
 }
 
 func TestPagesShowAndChangeNoMoreThanTheAPI(t *testing.T) {

@@ -627,7 +627,7 @@ type Cost struct {
 	AccruedUSD *json.Number `json:"accruedUsd,omitempty"`
 	HourlyUSD  *json.Number `json:"hourlyUsd,omitempty"`
 
-	// TotalUSD Over the whole duration.
+	// TotalUSD Over the whole duration. Absent without one, and while the request is protected.
 	TotalUSD *json.Number `json:"totalUsd,omitempty"`
 }
 
