@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"net/http"
+	"strconv"
 
 	"github.com/berth/berth/client"
 )
@@ -88,7 +89,10 @@ func (t target) protect(ctx context.Context, a *app, protected bool) error {
 	if err != nil {
 		return err
 	}
-	return waiting{}.finish(ctx, a, request, "", summarize)
+	return waiting{}.finish(ctx, a, request, "", func(t *table, r client.Request) {
+		summarize(t, r)
+		t.field("Protected", strconv.FormatBool(r.Protected))
+	})
 }
 
 type protectCommand struct{ target }

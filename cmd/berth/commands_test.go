@@ -40,7 +40,7 @@ func TestCommandsMakeTheirCalls(t *testing.T) {
 func TestProtectionIsSetOnARequestThatExists(t *testing.T) {
 	for command, want := range map[string]string{"protect": `{"protected":true}`, "unprotect": `{"protected":false}`} {
 		got := berth(t, "", words(command+" vision/train"), exchange{getTrain, 200, train("ACTIVE")}, exchange{"PUT " + requests + "/req_1", 200, train("ACTIVE")})
-		got.expect(t, exitOK)
+		got.expect(t, exitOK, "Protected")
 		if got.body != want {
 			t.Errorf("%s sent %s, want %s", command, got.body, want)
 		}

@@ -1,9 +1,11 @@
 package api_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -85,6 +87,32 @@ func TestAnExtensionPassesPolicyAndOutlivesARepeatedPut(t *testing.T) {
 	approved := l.User("ann@example.com", "vision", wire.RoleApprover).Post(pathOf(r)+"/approve", wire.Decision{Revision: &pending.Revision})
 	expect(t, "approved", *requestIn(approved).ExpiresAt, r.ExpiresAt.Add(4*time.Hour))
 	l.ada.Post(pathOf(l.submit(tpuOf("open", 4)))+"/extend", `{"by": "1h"}`).Refused(wire.CodeWrongState)
+}
+
+func TestTakingBackAnEditKeepsTheExtensionThatWaitsWithIt(t *testing.T) {
+	l := openLab(t)
+	l.policy("long", wire.Policy{When: `request.duration > duration("4h") || request.priority > 0`, Effect: wire.EffectRequireApproval})
+	for name, c := range map[string]struct{ edit, back, by, applied, pending string }{
+		"short":    {`{"protected": true}`, `{"protected": false}`, "1h", "1h", ""},
+		"long":     {`{"priority": 1}`, `{"priority": 0}`, "8h", "", "8h"},
+		"given-on": {`{"priority": 1}`, `{"priority": 0, "owner": "bob@example.com"}`, "8h", "", "8h"},
+	} {
+		r := l.run(machinesOf(name, 1).with("duration", "2h"))
+		l.ada.Put(pathOf(r), c.edit).Want(http.StatusOK)
+		l.ada.Post(pathOf(r)+"/extend", wire.Extension{By: c.by}).Want(http.StatusOK)
+		r = requestIn(l.ada.Put(pathOf(r), c.back))
+		expect(t, name, []string{r.Extension, cmp.Or(r.PendingChange, &wire.PendingChange{}).Extension}, []string{c.applied, c.pending})
+	}
+}
+
+func TestApproversAreNotShownAnEditThatAnAssignmentUndid(t *testing.T) {
+	l := openLab(t)
+	l.policy("all", wire.Policy{When: "true", Effect: wire.EffectRequireApproval})
+	r := l.submit(tpuOf("job", 4).with("duration", "2h"))
+	r = requestIn(l.ada.Put(pathOf(r), `{"protected": true, "owner": "bob@example.com", "priority": 1}`))
+	expect(t, "changes, and a total for what has no end", []any{len(r.Approval.Changes), r.Cost.TotalUSD != nil}, []any{3, false})
+	r = requestIn(l.ada.Put(pathOf(r), `{"protected": false, "owner": "ada@example.com"}`))
+	expect(t, "changes", r.Approval.Changes, []wire.FieldChange{{Field: "priority", From: "0", To: "1"}})
 }
 
 func TestAnExtensionThatCouldChangeNothingIsRefused(t *testing.T) {
@@ -239,7 +267,9 @@ func TestADeadImportStaysUntilItsProtectionIsLifted(t *testing.T) {
 	l.Admin.Post(visionImports, ask.with("protected", false)).Refused(wire.CodeWrongState)
 	r := l.await(requestIn(l.Admin.Post(visionImports, ask)), wire.StateReleasing)
 	expect(t, "calls to Google", len(l.Sim.Mutations()), 0)
-	l.Admin.Put(visionRequests+"/dead", `{"protected": false}`).Want(http.StatusOK)
+	if lifted := requestIn(l.Admin.Put(visionRequests+"/dead", `{"protected": false}`)); strings.Contains(lifted.Message, "protected") {
+		t.Errorf("once it is lifted, the message is %q", lifted.Message)
+	}
 	servertest.Eventually(t, "the request ends", func() bool { return l.read(r).EndedAt != nil })
 	expect(t, "left at Google", len(l.Sim.Resources()), 0)
 }

@@ -128,13 +128,29 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 		return nil
 	case !d.ask.Equal(r.Ask) && onlyAssigns(d.ask, latestAsk(r)):
 	case onlyAssigns(d.ask, r.Ask):
-		r.Withdraw(k.by())
+		if err := k.withdraw(ctx, r); err != nil {
+			return err
+		}
 	default:
 		return k.edit(ctx, r, d)
 	}
 	if unprotect := latestAsk(r).Protected && !d.ask.Protected; unprotect || d.ask.Owner != latestAsk(r).Owner {
 		r.Assign(k.by(), d.ask.Owner, unprotect)
 	}
+	return nil
+}
+
+// withdraw takes back a pending edit. An extension that waits with it is asked
+// for anew, and goes too only if it would now be refused.
+func (k *requestCall) withdraw(ctx context.Context, r *capacity.Request) error {
+	if change := (&capacity.Change{Ask: r.Ask, Extension: latestExtension(r)}); change.Extension != r.Extension && r.Editable() == nil {
+		if err := k.vet(ctx, r, change, nil); err == nil {
+			return k.revise(r, change)
+		} else if capacity.CodeOf(err) == "" {
+			return err
+		}
+	}
+	r.Withdraw(k.by())
 	return nil
 }
 

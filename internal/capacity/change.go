@@ -76,6 +76,15 @@ func (r *Request) Assign(by Cause, owner string, unprotect bool) {
 	if unprotect {
 		message = "No longer protected; its owner is " + owner + "."
 	}
+	if approval := r.Undecided(); approval != nil {
+		// Approvers are not asked about what no longer depends on them.
+		approval.Changes = slices.DeleteFunc(slices.Clone(approval.Changes), func(d Difference) bool {
+			return d.Field == "protected" && unprotect || d.Field == "owner" && d.To != owner
+		})
+	}
+	if unprotect && r.State == Releasing {
+		r.Message = r.Exit.Message
+	}
 	r.Ask = assign(r.Ask)
 	if r.Pending != nil {
 		r.Pending.Ask = assign(r.Pending.Ask)

@@ -40,7 +40,7 @@ func (r *Request) Import(by Cause, seen Observation) {
 // Release cancels the request or gives it back. It may be called many times.
 func (r *Request) Release(by Cause) error {
 	if r.Ask.Protected && !r.State.Final() {
-		return Errorf(Protected, "%s is protected; PUT it with \"protected\": false, then release it.", r.Name)
+		return Errorf(Protected, "%s is protected; PUT it with \"protected\": false or run berth unprotect, then release it.", r.Name)
 	}
 	r.leave(by, Exit{Released, ReasonRequested, "Released by " + by.Actor + "."})
 	return nil
