@@ -44,6 +44,7 @@ func (k *requestCall) readInput(ctx context.Context, body *tree.Node, current *c
 			return slices.Contains(answerFields, member.Key)
 		})}
 	case k.filledIn && current != nil && template == current.Ask.Template && body.Member("spec") != nil:
+		// So has a form that was filled in from the request.
 	case template != "" && body.Member("template").Kind != tree.Null:
 		base, err := k.templateTree(ctx, template)
 		if err != nil {
