@@ -56,7 +56,7 @@ type Attempt struct {
 
 	// Sent is set once a create may have reached Google.
 	Sent bool `json:"sent,omitempty"`
-	// SettlesAt is when every call that went unanswered can no longer land.
+	// SettlesAt is when every call that went unanswered has landed and shows, or never will.
 	SettlesAt time.Time `json:"settlesAt,omitzero"`
 	// Answered counts the calls after the create whose outcome is known. Each
 	// gives the next one a new requestId.

@@ -60,9 +60,9 @@ func TestAnUnansweredCreateIsRepeatedWithItsIDAndOutlivedByItsRequest(t *testing
 	if err := r.Release(at(time.Second)); err != nil {
 		t.Fatal(err)
 	}
-	r.Observed(at(timing.Settle-time.Second), 1, absent, timing)
-	wantState(t, r, capacity.Releasing, capacity.ReasonRequested)
 	r.Observed(at(timing.Settle), 1, absent, timing)
+	wantState(t, r, capacity.Releasing, capacity.ReasonRequested)
+	r.Observed(at(timing.Settle+timing.Settle/10), 1, absent, timing)
 	wantState(t, r, capacity.Released, capacity.ReasonRequested)
 	if !r.Current().Abandoned() {
 		t.Error("its late arrival would not be deleted")

@@ -59,6 +59,31 @@ func TestAnUnansweredCreateKeepsItsRequestOpenUntilItSettles(t *testing.T) {
 	}
 }
 
+func TestACreateThatLandsAtTheLastMomentIsFoundThoughItAnswers404AtFirst(t *testing.T) {
+	for name, dies := range map[string]bool{"the answer is lost": false, "the replica dies": true} {
+		t.Run(name, func(t *testing.T) {
+			forEachKind(t, sim.Options{Unverified: sim.Unverified{NotFoundAfterCreate: true}}, func(w *world, a ask) {
+				r, delay := w.submit(a), timing.Settle-time.Second
+				if dies {
+					// The call may have been sent at the very end of the lease.
+					delay += worker.LeaseTerm
+				}
+				w.onCall = func(c sim.Call) *sim.Fault {
+					if c.Verb != sim.Create {
+						return nil
+					}
+					w.killed = dies
+					return &sim.Fault{Effect: sim.ApplyLate, Delay: delay}
+				}
+				w.round()
+				succeed(w.t, w.release(r))
+				w.await(r, capacity.Released, capacity.ReasonRequested)
+				w.wantApplied(sim.Delete, 1)
+			})
+		})
+	}
+}
+
 func TestAnUnansweredDeleteNeverHitsTheSuccessor(t *testing.T) {
 	forEachKind(t, sim.Options{Unverified: sim.Unverified{RequestIDsForgotten: true}}, func(w *world, a ask) {
 		old := w.running(a)
