@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -40,14 +41,23 @@ type group[In, Out any] struct {
 // do returns the result of a run that had this input among its own.
 func (c *coalescer[In, Out]) do(ctx context.Context, in In) (out Out, err error) {
 	c.mu.Lock()
-	if c.running == 0 {
+	first := c.running == 0
+	if first {
 		c.running++
+		c.mu.Unlock()
+		gatherCalls()
+		c.mu.Lock()
+	}
+	if first && c.next == nil {
 		c.mu.Unlock()
 		defer c.finish()
 		return c.run(ctx, []In{in})
 	}
 	g := c.join(&in)
 	c.mu.Unlock()
+	if first {
+		c.finish()
+	}
 	select {
 	case <-g.done:
 		return g.out, g.err
@@ -56,6 +66,10 @@ func (c *coalescer[In, Out]) do(ctx context.Context, in In) (out Out, err error)
 		return out, ctx.Err()
 	}
 }
+
+// gatherCalls lets calls that only wait for a processor join the next run. It
+// costs an idle replica nothing, and makes the groups of a saturated one larger.
+func gatherCalls() { runtime.Gosched() }
 
 func (c *coalescer[In, Out]) join(in *In) *group[In, Out] {
 	g := c.next
@@ -100,6 +114,7 @@ func (c *coalescer[In, Out]) start() {
 		defer cancel()
 		g.out, g.err = c.run(ctx, inputs)
 		close(g.done)
+		gatherCalls()
 		c.finish()
 	}()
 }

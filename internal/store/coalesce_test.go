@@ -122,3 +122,29 @@ func TestACallThatGivesUpTakesOnlyItselfAway(t *testing.T) {
 		r.want(t, &r.cancelled, []int{2, 3})
 	})
 }
+
+func TestEveryCallOfACrowdIsServedOnceAndNothingIsLeftRunning(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRuns()
+		close(r.letGo)
+		var crowd sync.WaitGroup
+		want := make([]int, 10*largestGroup)
+		for i := range want {
+			want[i] = i
+			crowd.Go(func() {
+				if served, err := r.do(t.Context(), i); err != nil || !slices.Contains(served, i) {
+					t.Errorf("call %d got %v, %v", i, served, err)
+				}
+			})
+		}
+		began := time.Now()
+		crowd.Wait()
+		synctest.Wait()
+		if served := slices.Sorted(slices.Values(slices.Concat(r.begun...))); !slices.Equal(served, want) || r.running != 0 {
+			t.Errorf("%d runs are left, and these were served: %v", r.running, served)
+		}
+		if waited := time.Since(began); waited > 0 {
+			t.Errorf("a group was left to wait for %v", waited)
+		}
+	})
+}
