@@ -74,7 +74,7 @@ func (r *Request) Polled(by Cause, number int, op Operation, t Timing) {
 func (r *Request) callFailed(by Cause, a *Attempt, verb Verb, failure *Failure, t Timing) {
 	switch {
 	case failure.Class == Unanswered:
-		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, t.settled(by.At))
+		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, t.Settled(by.At))
 		r.backOff(by, a, failure, t)
 		if verb == Verb(Reset) {
 			r.dropCommand(by, "Google did not answer; see whether it was reset before you ask again.")

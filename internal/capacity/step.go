@@ -34,9 +34,9 @@ func (t Timing) backoff(first time.Duration, failures int, key string) time.Dura
 	return full/2 + full/2*time.Duration(hash.Sum32()%1024)/1024
 }
 
-// settled is when a read shows all that a call of that time can do. What lands at
+// Settled is when a read shows all that a call of that time can do. What lands at
 // the last moment can still answer 404 for a while, hence the tenth more.
-func (t Timing) settled(call time.Time) time.Time { return call.Add(t.Settle + t.Settle/10) }
+func (t Timing) Settled(call time.Time) time.Time { return call.Add(t.Settle + t.Settle/10) }
 
 // poll is the pause before looking again at work that began at that time.
 func (t Timing) poll(since, now time.Time) time.Duration {
@@ -145,7 +145,7 @@ func (r *Request) NextRetryAt(now time.Time) time.Time {
 // had any call under way, so each is taken as unanswered.
 func (r *Request) Lapsed(by Cause, until time.Time, t Timing) {
 	for _, a := range r.Open() {
-		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, t.settled(until))
+		a.Sent, a.SettlesAt = true, Later(a.SettlesAt, t.Settled(until))
 	}
 	if r.Command == Reset {
 		r.dropCommand(by, "a worker was lost; see whether it was reset before you ask again.")

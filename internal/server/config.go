@@ -36,7 +36,7 @@ type Config struct {
 	GCPRate       *float64      `name:"gcp-rate" env:"BERTH_GCP_RATE" placeholder:"N" help:"Calls a second per project and API, divided among the replicas; 0 is unlimited. By default each API stays within Google's quota."`
 	WatchInterval time.Duration `env:"BERTH_WATCH_INTERVAL" default:"30s" help:"The longest time before a change at Google is seen. A short one spends Google's read quota."`
 	RetryMax      time.Duration `env:"BERTH_RETRY_MAX" default:"5m" help:"The longest back-off of any retry."`
-	Settle        time.Duration `env:"BERTH_SETTLE" default:"2m" help:"How long a call that Google never answered may still take effect. Too short a time frees names and quota early."`
+	Settle        time.Duration `env:"BERTH_SETTLE" default:"2m" help:"How long a call that Google never answered may still take effect. Berth waits a tenth longer, for the effect to show. Too short a time frees names and quota early."`
 	RateLimit     int           `env:"BERTH_RATE_LIMIT" default:"100" help:"Calls a second per caller and replica; 0 is unlimited."`
 	MaxCalls      int           `env:"BERTH_MAX_CALLS" default:"1024" help:"Calls under way before more get 503. Long polls and streams do not count."`
 	CORSOrigins   []string      `name:"cors-origins" env:"BERTH_CORS_ORIGINS" placeholder:"ORIGIN" help:"The origins of other portals, such as https://portal.example.com."`

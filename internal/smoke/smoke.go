@@ -92,7 +92,7 @@ func (o *Options) try(ctx context.Context, stack []resource) (err error) {
 	operation, err := o.Cloud.Create(lasting, r.Target, r.body, uuid.NewString())
 	var settles time.Time
 	if is(err, capacity.Unanswered) {
-		settles = time.Now().Add(o.Settle)
+		settles = capacity.Timing{Settle: o.Settle}.Settled(time.Now())
 	} else if err != nil {
 		return err
 	}
