@@ -91,17 +91,24 @@ func TestAnExtensionPassesPolicyAndOutlivesARepeatedPut(t *testing.T) {
 
 func TestTakingBackAnEditKeepsTheExtensionThatWaitsWithIt(t *testing.T) {
 	l := openLab(t)
-	l.policy("long", wire.Policy{When: `request.duration > duration("4h") || request.priority > 0`, Effect: wire.EffectRequireApproval})
-	for name, c := range map[string]struct{ edit, back, by, applied, pending string }{
-		"short":    {`{"protected": true}`, `{"protected": false}`, "1h", "1h", ""},
-		"long":     {`{"priority": 1}`, `{"priority": 0}`, "8h", "", "8h"},
-		"given-on": {`{"priority": 1}`, `{"priority": 0, "owner": "bob@example.com"}`, "8h", "", "8h"},
+	l.policy("long", wire.Policy{
+		When: `user.subject == "ada@example.com" && request.duration > duration("4h") || request.priority > 0`, Effect: wire.EffectRequireApproval,
+	})
+	for name, c := range map[string]struct{ first, edit, by, back, applied, pending string }{
+		"short":       {`{}`, `{"protected": true}`, "1h", `{"protected": false}`, "1h", ""},
+		"long":        {`{}`, `{"priority": 1}`, "8h", `{"priority": 0}`, "", "8h"},
+		"handed-over": {`{}`, `{"priority": 1}`, "8h", `{"priority": 0, "owner": "bob@example.com"}`, "", "8h"},
+		"unprotected": {`{"protected": true}`, `{"priority": 1}`, "1h", `{"priority": 0, "protected": false}`, "1h", ""},
+		"pointless":   {`{"duration": null}`, `{"priority": 1, "duration": "1h"}`, "8h", `{"priority": 0, "duration": null}`, "", ""},
 	} {
 		r := l.run(machinesOf(name, 1).with("duration", "2h"))
+		l.Admin.Put(pathOf(r), c.first).Want(http.StatusOK)
 		l.ada.Put(pathOf(r), c.edit).Want(http.StatusOK)
 		l.ada.Post(pathOf(r)+"/extend", wire.Extension{By: c.by}).Want(http.StatusOK)
-		r = requestIn(l.ada.Put(pathOf(r), c.back))
-		expect(t, name, []string{r.Extension, cmp.Or(r.PendingChange, &wire.PendingChange{}).Extension}, []string{c.applied, c.pending})
+		// Policy would give the admin any extension at once.
+		r = requestIn(l.Admin.Put(pathOf(r), c.back))
+		pending := cmp.Or(r.PendingChange, &wire.PendingChange{})
+		expect(t, name, []any{r.Extension, pending.Extension, r.Priority, r.Protected}, []any{c.applied, c.pending, 0, false})
 	}
 }
 

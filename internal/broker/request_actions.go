@@ -131,7 +131,7 @@ func (b *Broker) ExtendRequest(ctx context.Context, c *auth.Caller, tenant, ref 
 		if err := m.err(); err != nil {
 			return err
 		}
-		if err := mayExtend(r); err != nil {
+		if err := mayExtend(r, change.Ask); err != nil {
 			return err
 		}
 		if r.Pending != nil {
@@ -144,8 +144,8 @@ func (b *Broker) ExtendRequest(ctx context.Context, c *auth.Caller, tenant, ref 
 	})
 }
 
-func mayExtend(r *capacity.Request) error {
-	switch ask, err := latestAsk(r), r.Editable(); {
+func mayExtend(r *capacity.Request, ask *capacity.Ask) error {
+	switch err := r.Editable(); {
 	case err != nil:
 		return err
 	case ask.Duration == 0:
@@ -220,7 +220,7 @@ func allowedActions(c *auth.Caller, r *capacity.Request, now time.Time) []wire.A
 	finished := r.State.Final()
 	if mayChange(c, r) == nil {
 		offer(wire.ActionEdit, !finished && (r.Ask.Protected || r.Editable() == nil))
-		offer(wire.ActionExtend, !finished && mayExtend(r) == nil)
+		offer(wire.ActionExtend, !finished && mayExtend(r, latestAsk(r)) == nil)
 		offer(wire.ActionRelease, !finished && !r.Outgoing() && !r.Ask.Protected)
 		offer(wire.ActionRetry, finished || !r.NextRetryAt(now).IsZero())
 		offer(wire.ActionStop, r.State == capacity.Active && r.Kind.Supports(capacity.Stop))

@@ -128,9 +128,10 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 		return nil
 	case !d.ask.Equal(r.Ask) && onlyAssigns(d.ask, latestAsk(r)):
 	case onlyAssigns(d.ask, r.Ask):
-		if err := k.withdraw(ctx, r); err != nil {
-			return err
+		if !d.ask.Equal(r.Ask) {
+			r.Assign(k.by(), d.ask.Owner, r.Ask.Protected && !d.ask.Protected)
 		}
+		return k.withdraw(ctx, r)
 	default:
 		return k.edit(ctx, r, d)
 	}
@@ -141,16 +142,24 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 }
 
 // withdraw takes back a pending edit. An extension that waits with it is asked
-// for anew, and goes too only if it would now be refused.
+// for anew in its asker's name, and goes too only if it would now be refused.
 func (k *requestCall) withdraw(ctx context.Context, r *capacity.Request) error {
-	if change := (&capacity.Change{Ask: r.Ask, Extension: latestExtension(r)}); change.Extension != r.Extension && r.Editable() == nil {
-		if err := k.vet(ctx, r, change, nil); err == nil {
-			return k.revise(r, change)
-		} else if capacity.CodeOf(err) == "" {
-			return err
-		}
+	if latestExtension(r) == r.Extension {
+		r.Withdraw(k.by(), "")
+		return nil
 	}
-	r.Withdraw(k.by())
+	change := &capacity.Change{Ask: r.Ask, Extension: r.Pending.Extension, Judged: r.Pending.Judged}
+	refusal := mayExtend(r, r.Ask)
+	if refusal == nil {
+		refusal = k.vet(ctx, r, change, nil)
+	}
+	switch {
+	case refusal == nil:
+		return k.revise(r, change)
+	case capacity.CodeOf(refusal) == "":
+		return refusal
+	}
+	r.Withdraw(k.by(), "Its extension went with it: "+refusal.Error())
 	return nil
 }
 

@@ -55,8 +55,12 @@ func (k *requestCall) vet(ctx context.Context, r *capacity.Request, change *capa
 	return nil
 }
 
+// judge asks policy in the caller's name, unless the change comes in another's.
 func (k *requestCall) judge(ctx context.Context, policies []*policy.Rule, r *capacity.Request, change *capacity.Change) error {
-	change.Judged = capacity.Judged{Subject: k.caller.Subject, Groups: k.caller.Groups, RulesVersion: k.tx.Rules.Version}
+	if change.Judged.Subject == "" {
+		change.Judged = capacity.Judged{Subject: k.caller.Subject, Groups: k.caller.Groups}
+	}
+	change.Judged.RulesVersion = k.tx.Rules.Version
 	if len(policies) == 0 {
 		return nil
 	}

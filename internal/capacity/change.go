@@ -2,6 +2,7 @@ package capacity
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -92,10 +93,10 @@ func (r *Request) Assign(by Cause, owner string, unprotect bool) {
 	r.emit(by, EventEdited, message)
 }
 
-// Withdraw drops the pending change, if there is one.
-func (r *Request) Withdraw(by Cause) {
+// Withdraw drops the pending change, if there is one. The note ends the event's message.
+func (r *Request) Withdraw(by Cause, note string) {
 	if r.Pending != nil {
-		r.dropChange(by, "Withdrawn by "+by.Actor+".")
+		r.dropChange(by, strings.TrimSpace("Withdrawn by "+by.Actor+". "+note))
 	}
 }
 
