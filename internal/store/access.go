@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/jackc/pgx/v5"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
@@ -47,7 +46,7 @@ func grantsOf(rulesVersion int64, admin bool, doc []byte) (Grants, error) {
 		return grants, nil
 	}
 	var members []Member
-	err := fastjson.Unmarshal(doc, &members)
+	err := decode(doc, &members)
 	for _, m := range members {
 		roles := slices.Concat(grants.Roles[m.Tenant], m.Roles)
 		slices.Sort(roles)

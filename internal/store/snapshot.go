@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/berth/berth/internal/admission"
 	"github.com/berth/berth/internal/capacity"
@@ -178,7 +177,7 @@ func (d *decoded[T]) decode(doc string) (T, error) {
 	if ok {
 		return value, nil
 	}
-	if err := fastjson.Unmarshal([]byte(doc), &value); err != nil {
+	if err := decode([]byte(doc), &value); err != nil {
 		return value, err
 	}
 	if d.values == nil || len(d.values) >= memoSize {
