@@ -127,18 +127,15 @@ func (k *requestCall) change(ctx context.Context, r *capacity.Request, d *draft)
 	case d.ask.Equal(latestAsk(r)):
 		return nil
 	case !d.ask.Equal(r.Ask) && onlyAssigns(d.ask, latestAsk(r)):
+		r.Assign(k.by(), d.ask.Owner, latestAsk(r).Protected && !d.ask.Protected)
+		return nil
 	case onlyAssigns(d.ask, r.Ask):
 		if !d.ask.Equal(r.Ask) {
 			r.Assign(k.by(), d.ask.Owner, r.Ask.Protected && !d.ask.Protected)
 		}
 		return k.withdraw(ctx, r)
-	default:
-		return k.edit(ctx, r, d)
 	}
-	if unprotect := latestAsk(r).Protected && !d.ask.Protected; unprotect || d.ask.Owner != latestAsk(r).Owner {
-		r.Assign(k.by(), d.ask.Owner, unprotect)
-	}
-	return nil
+	return k.edit(ctx, r, d)
 }
 
 // withdraw takes back a pending edit. An extension that waits with it is asked
