@@ -274,7 +274,7 @@ func TestADeadImportStaysUntilItsProtectionIsLifted(t *testing.T) {
 	l.Admin.Post(visionImports, ask.with("protected", false)).Refused(wire.CodeWrongState)
 	r := l.await(requestIn(l.Admin.Post(visionImports, ask)), wire.StateReleasing)
 	expect(t, "calls to Google", len(l.Sim.Mutations()), 0)
-	if lifted := requestIn(l.Admin.Put(visionRequests+"/dead", `{"protected": false}`)); strings.Contains(lifted.Message, "protected") {
+	if lifted := requestIn(l.Admin.Put(visionRequests+"/dead", `{"protected": false}`).Want(http.StatusOK)); strings.Contains(lifted.Message, "protected") {
 		t.Errorf("once it is lifted, the message is %q", lifted.Message)
 	}
 	servertest.Eventually(t, "the request ends", func() bool { return l.read(r).EndedAt != nil })

@@ -36,18 +36,23 @@ func TestAnUnknownMarkerIsLeftAlone(t *testing.T) {
 	w.wantApplied(sim.Delete, 0)
 }
 
+// delayCreates leaves each create unanswered, to land after the delay. Its replica may die in the call.
+func (w *world) delayCreates(delay time.Duration, dies bool) {
+	w.onCall = func(c sim.Call) *sim.Fault {
+		if c.Verb != sim.Create {
+			return nil
+		}
+		w.killed = dies
+		return &sim.Fault{Effect: sim.ApplyLate, Delay: delay}
+	}
+}
+
 func TestAnUnansweredCreateKeepsItsRequestOpenUntilItSettles(t *testing.T) {
 	for name, dies := range map[string]bool{"the answer is lost": false, "the replica dies": true} {
 		t.Run(name, func(t *testing.T) {
 			forEachKind(t, sim.Options{}, func(w *world, a ask) {
 				r := w.submit(a)
-				w.onCall = func(c sim.Call) *sim.Fault {
-					if c.Verb != sim.Create {
-						return nil
-					}
-					w.killed = dies
-					return &sim.Fault{Effect: sim.ApplyLate, Delay: timing.Settle - time.Second}
-				}
+				w.delayCreates(timing.Settle-time.Second, dies)
 				w.round()
 				succeed(w.t, w.release(r))
 				w.run(timing.Settle - 2*time.Second)
@@ -68,13 +73,7 @@ func TestACreateThatLandsAtTheLastMomentIsFoundThoughItAnswers404AtFirst(t *test
 					// The call may have been sent at the very end of the lease.
 					delay += worker.LeaseTerm
 				}
-				w.onCall = func(c sim.Call) *sim.Fault {
-					if c.Verb != sim.Create {
-						return nil
-					}
-					w.killed = dies
-					return &sim.Fault{Effect: sim.ApplyLate, Delay: delay}
-				}
+				w.delayCreates(delay, dies)
 				w.round()
 				succeed(w.t, w.release(r))
 				w.await(r, capacity.Released, capacity.ReasonRequested)
