@@ -121,26 +121,48 @@ const AnyEvent = "-"
 // feed lets any number of watchers share one reader of the events.
 type feed struct {
 	mu       sync.Mutex
-	watchers map[string]map[chan struct{}]bool
+	watchers map[string]watchers
 	through  atomic.Int64
+}
+
+// watchers has the channels that watch one key, each with a test of whether an event in that state should fire it.
+type watchers map[chan struct{}]func(capacity.State) bool
+
+func (ws watchers) fire(state capacity.State) {
+	for signal, wants := range ws {
+		if wants(state) {
+			trySend(signal)
+		}
+	}
+}
+
+func (ws watchers) fireAll() {
+	for signal := range ws {
+		trySend(signal)
+	}
 }
 
 // Watch returns a channel that fires after an event for any of the keys, which are request ids, tenant names or
 // AnyEvent. It may also fire spuriously. To miss nothing, check your condition after calling Watch, and again whenever
 // the channel fires. A watch holds no database connection.
 func (s *Store) Watch(keys ...string) (fired <-chan struct{}, stop func()) {
+	return s.WatchStates(func(capacity.State) bool { return true }, keys...)
+}
+
+// WatchStates is like Watch, but passes over the events of a request that is in a state for which wants is false.
+func (s *Store) WatchStates(wants func(capacity.State) bool, keys ...string) (fired <-chan struct{}, stop func()) {
 	f, signal := &s.feed, make(chan struct{}, 1)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.watchers) == 0 {
-		f.watchers = map[string]map[chan struct{}]bool{}
+		f.watchers = map[string]watchers{}
 		s.hints.raise(Events, false)
 	}
 	for _, key := range keys {
 		if f.watchers[key] == nil {
-			f.watchers[key] = map[chan struct{}]bool{}
+			f.watchers[key] = watchers{}
 		}
-		f.watchers[key][signal] = true
+		f.watchers[key][signal] = wants
 	}
 	return signal, func() {
 		f.mu.Lock()
@@ -190,20 +212,16 @@ func (s *Store) advanceFeed(ctx context.Context, current bool) error {
 		}
 	}
 	f.through.Store(last)
-	keys := map[string]bool{AnyEvent: true}
-	for _, row := range rows {
-		keys[row.Tenant], keys[row.RequestID] = true, true
-	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !current {
-		for key := range f.watchers {
-			keys[key] = true
-		}
+	f.watchers[AnyEvent].fireAll()
+	for _, row := range rows {
+		f.watchers[row.Tenant].fire(capacity.State(row.State))
+		f.watchers[row.RequestID].fire(capacity.State(row.State))
 	}
-	for key := range keys {
-		for signal := range f.watchers[key] {
-			trySend(signal)
+	if !current {
+		for _, ws := range f.watchers {
+			ws.fireAll()
 		}
 	}
 	return nil

@@ -87,7 +87,8 @@ func (s *Service) await(
 	if wait <= 0 {
 		return access.Request(ctx, s.store, c, tenant, id)
 	}
-	fired, stop := s.store.Watch(id)
+	// The first state is not known yet, so the watch assumes the earliest, from which the most states end the wait.
+	fired, stop := s.store.WatchStates(func(now capacity.State) bool { return reached(capacity.PendingApproval, now, until) }, id)
 	defer stop()
 	timer := time.NewTimer(wait)
 	defer timer.Stop()

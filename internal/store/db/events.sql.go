@@ -48,12 +48,13 @@ func (q *Queries) AllEvents(ctx context.Context, after int64, through int64, mos
 }
 
 const eventKeys = `-- name: EventKeys :many
-SELECT DISTINCT tenant, request_id FROM events WHERE id > $1 AND id <= $2
+SELECT DISTINCT tenant, request_id, state FROM events WHERE id > $1 AND id <= $2
 `
 
 type EventKeysRow struct {
 	Tenant    string
 	RequestID string
+	State     string
 }
 
 func (q *Queries) EventKeys(ctx context.Context, after int64, through int64) ([]EventKeysRow, error) {
@@ -65,7 +66,7 @@ func (q *Queries) EventKeys(ctx context.Context, after int64, through int64) ([]
 	var items []EventKeysRow
 	for rows.Next() {
 		var i EventKeysRow
-		if err := rows.Scan(&i.Tenant, &i.RequestID); err != nil {
+		if err := rows.Scan(&i.Tenant, &i.RequestID, &i.State); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

@@ -18,7 +18,7 @@ SELECT * FROM events WHERE id > @after AND id <= @through AND (tenant = '' OR ty
 ORDER BY id LIMIT @most;
 
 -- name: EventKeys :many
-SELECT DISTINCT tenant, request_id FROM events WHERE id > @after AND id <= @through;
+SELECT DISTINCT tenant, request_id, state FROM events WHERE id > @after AND id <= @through;
 
 -- name: Notify :exec
 SELECT pg_notify('berth', @payload::text);
