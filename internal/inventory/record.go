@@ -17,6 +17,10 @@ import (
 // maxNamed is the most resources for which one scan raises an event each. More share one event, which names this many.
 const maxNamed = 10
 
+// longLine is the number of scans waiting to be recorded at which a scan leaves the pools' totals to those behind it. The totals
+// read every project's scans, so updating them each time would take quadratic time when all projects are new.
+const longLine = 8
+
 // Record scans some kinds in one project, announces the unmanaged resources that are new, and updates the pools' totals.
 // ListDeadline must be set, and earlier than the deadline of ctx.
 func (s Scanner) Record(ctx context.Context, project capacity.Project, kinds []capacity.Kind) error {
@@ -50,12 +54,11 @@ func (s Scanner) Record(ctx context.Context, project capacity.Project, kinds []c
 	if len(changed) == 0 {
 		return problems
 	}
-	return errors.Join(problems, s.Store.Do(ctx, 0, func(tx *store.Tx) error {
-		tx.LockScans()
-		if err := saveScans(ctx, tx, project.ID, before, changed); err != nil {
+	return errors.Join(problems, s.Store.EditScans(ctx, 0, func(tx store.ScansTx) error {
+		if err := saveScans(ctx, tx.Tx, project.ID, before, changed); err != nil || tx.Waiting >= longLine {
 			return err
 		}
-		return updateTotals(ctx, tx)
+		return updateTotals(ctx, tx.Tx)
 	}))
 }
 
@@ -121,14 +124,15 @@ func UpdateTotals(ctx context.Context, s *store.Store, rules *store.Rules) error
 	if err := s.ForgetOtherProjects(ctx, projectIDs(rules)); err != nil {
 		return err
 	}
-	return s.Do(ctx, rules.Version, func(tx *store.Tx) error {
-		// Most rounds change nothing, and take no lock.
-		if changed, err := changedTotals(ctx, tx); err != nil || len(changed) == 0 {
-			return err
-		}
-		tx.LockScans()
-		return updateTotals(ctx, tx)
-	})
+	// Most rounds change nothing, and take no lock.
+	var changed []store.UnmanagedUse
+	if err := s.Do(ctx, rules.Version, func(tx *store.Tx) (err error) {
+		changed, err = changedTotals(ctx, tx)
+		return err
+	}); err != nil || len(changed) == 0 {
+		return err
+	}
+	return s.EditScans(ctx, rules.Version, func(tx store.ScansTx) error { return updateTotals(ctx, tx.Tx) })
 }
 
 func projectIDs(rules *store.Rules) (ids []string) {
@@ -162,6 +166,10 @@ func changedTotals(ctx context.Context, tx *store.Tx) (changed []store.Unmanaged
 		return nil, err
 	}
 	counted := capacity.WithoutDoubles(scans, managed)
+	byProject := map[string][]capacity.Scan{}
+	for _, scan := range scans {
+		byProject[scan.Project] = append(byProject[scan.Project], scan)
+	}
 	for _, pool := range tx.Rules.Pools {
 		use := store.UnmanagedUse{Pool: pool.Name, Amount: pool.UnmanagedUse(tx.Rules.Pools, counted, managed)}
 		last := known[pool.Name]
@@ -170,7 +178,7 @@ func changedTotals(ctx context.Context, tx *store.Tx) (changed []store.Unmanaged
 				if !pool.MayCount(kind, project) {
 					continue
 				}
-				scan := scanOf(scans, project, kind)
+				scan := scanOf(byProject[project], project, kind)
 				if use.Problem == "" {
 					use.Problem = scan.Problem
 				}

@@ -3,17 +3,46 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 
 	"github.com/berth/berth/internal/capacity"
 	"github.com/berth/berth/internal/store/db"
 )
 
-// lockScans is the first key of the advisory lock that LockScans takes.
+// lockScans is the first key of the advisory lock that EditScans takes.
 const lockScans int32 = 0x42520100
 
-// LockScans serializes the transactions that record scans, so that only one of them announces a resource, and so that the pools'
-// totals come from the latest scans. No other lock may be taken before or after it.
-func (tx *Tx) LockScans() { queued(tx.q.Lock(tx.ctx, lockScans, "")) }
+// scanEditors makes a replica's callers of EditScans wait for each other before they take a connection. Every project's scan can
+// end at the same moment, and they would otherwise use up the pool while they wait for the lock.
+type scanEditors struct {
+	turn    chan struct{}
+	waiting atomic.Int64
+}
+
+// ScansTx is a transaction that holds the lock on scans. It may take no other lock.
+type ScansTx struct {
+	*Tx
+	// Waiting is how many other callers on this replica wait for their turn.
+	Waiting int
+}
+
+// EditScans is Do under the lock that serializes the recording of scans, so that only one transaction announces a resource, and
+// so that the pools' totals come from the latest scans.
+func (s *Store) EditScans(ctx context.Context, rulesVersion int64, fn func(ScansTx) error) error {
+	editors := &s.scanEditors
+	editors.waiting.Add(1)
+	defer editors.waiting.Add(-1)
+	select {
+	case editors.turn <- struct{}{}:
+		defer func() { <-editors.turn }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return s.Do(ctx, rulesVersion, func(tx *Tx) error {
+		queued(tx.q.Lock(ctx, lockScans, ""))
+		return fn(ScansTx{Tx: tx, Waiting: int(editors.waiting.Load()) - 1})
+	})
+}
 
 // Scans returns the recorded scans of the projects.
 func (r reader) Scans(ctx context.Context, projects ...string) ([]capacity.Scan, error) {

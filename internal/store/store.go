@@ -77,7 +77,8 @@ type Store struct {
 
 	groupCommit coalescer[*changes, bool]
 	// submitters has a *submitters for each tenantOrDepartment.
-	submitters sync.Map
+	submitters  sync.Map
+	scanEditors scanEditors
 }
 
 // defaultConnections is the size of the connection pool unless the URL sets pool_max_conns. A small pool is enough,
@@ -113,6 +114,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	}}
 	s.requestReads.run, s.tokenReads.run, s.groupCommit.run = s.loadEach, s.q.Bearers, s.commitGroup
 	s.signInReads.run = s.readSignIns
+	s.scanEditors.turn = make(chan struct{}, 1)
 	s.hints.init()
 	return s, nil
 }
