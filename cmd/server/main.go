@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/signal"
 	"reflect"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -26,10 +27,12 @@ type commands struct {
 	Version   kong.VersionFlag `help:"Print the version, and exit."`
 }
 
+// gcHeadroom is a heap ballast, which is allocated and never touched. Without it the live heap is so small that the
+// garbage collector runs all the time. A higher GOGC would help too, but would also multiply a large heap.
+const gcHeadroom = 14 << 20
+
 func main() {
-	if os.Getenv("GOGC") == "" {
-		go keepMinHeapGoal()
-	}
+	defer runtime.KeepAlive(make([]byte, gcHeadroom))
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the process at once.
 	context.AfterFunc(ctx, stop)
