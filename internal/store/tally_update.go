@@ -155,11 +155,13 @@ func (u *tallyUpdate) applyChanges(ctx context.Context) (bool, error) {
 		if !row.unfinished {
 			continue
 		}
-		if rec, err := decodeRecord(row.LoadRequestsRow); row.Version > 0 && err == nil {
-			u.put(rec.Request)
-		} else {
-			unread = append(unread, row.ID)
+		if row.Version > 0 {
+			if rec, err := decodeRecord(row.LoadRequestsRow); err == nil {
+				u.put(rec.Request)
+				continue
+			}
 		}
+		unread = append(unread, row.ID)
 	}
 	if len(unread) == 0 {
 		return true, nil
