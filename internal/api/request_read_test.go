@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/server/servertest"
 	"github.com/berth/berth/internal/wire"
@@ -83,4 +84,19 @@ func TestALongPollEndsWithItsTimeAFinalStateOrTheReplica(t *testing.T) {
 	expect(t, "at a final state", <-states, wire.StateReleased)
 	l.Stop()
 	expect(t, "at shutdown", <-states, wire.StatePendingApproval)
+}
+
+func TestALongPollThatIsCutShortShowsTheRequestAsItIsThen(t *testing.T) {
+	l := openLab(t)
+	r := l.run(tpuOf("job", 4).with("duration", "8h"))
+	shown := make(chan wire.Request, 1)
+	go func() {
+		var last wire.Request
+		defer func() { shown <- last }()
+		last = requestIn(l.ada.Get(pathOf(r) + "?wait=10m&until=RELEASED"))
+	}()
+	servertest.Eventually(t, "the poll waits", func() bool { return strings.Contains(l.Metrics(), "berth_http_watchers 1") })
+	l.ada.Post(pathOf(r)+"/extend", `{"by": "1h"}`).Want(http.StatusOK)
+	l.Stop()
+	expect(t, "expiresAt", *(<-shown).ExpiresAt, r.ExpiresAt.Add(time.Hour))
 }

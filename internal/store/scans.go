@@ -31,16 +31,17 @@ type ScansTx struct {
 func (s *Store) EditScans(ctx context.Context, rulesVersion int64, fn func(ScansTx) error) error {
 	editors := &s.scanEditors
 	editors.waiting.Add(1)
-	defer editors.waiting.Add(-1)
 	select {
 	case editors.turn <- struct{}{}:
+		editors.waiting.Add(-1)
 		defer func() { <-editors.turn }()
 	case <-ctx.Done():
+		editors.waiting.Add(-1)
 		return ctx.Err()
 	}
 	return s.Do(ctx, rulesVersion, func(tx *Tx) error {
 		queued(tx.q.Lock(ctx, lockScans, ""))
-		return fn(ScansTx{Tx: tx, Waiting: int(editors.waiting.Load()) - 1})
+		return fn(ScansTx{Tx: tx, Waiting: int(editors.waiting.Load())})
 	})
 }
 

@@ -39,10 +39,11 @@ func TestScansThatWaitToBeRecordedHoldNoConnection(t *testing.T) {
 		t.Errorf("a caller whose time ran out got %v", err)
 	}
 	var waiting int
-	f.check(f.connect().QueryRow(t.Context(), `SELECT count(*) FROM pg_stat_activity
-		WHERE datname = current_database() AND wait_event = 'advisory'`).Scan(&waiting))
+	err := f.connect().QueryRow(t.Context(), `SELECT count(*) FROM pg_stat_activity
+		WHERE datname = current_database() AND wait_event = 'advisory'`).Scan(&waiting)
 	close(unlock)
 	calls.Wait()
+	f.check(err)
 	if waiting > 0 {
 		t.Errorf("%d connections waited for the lock, want none", waiting)
 	}

@@ -39,7 +39,7 @@ func (s *Service) GetRequest(
 	if err == nil || wait <= 0 || ctx.Err() == nil || capacity.CodeOf(err) != "" {
 		return shown, err
 	}
-	// A long poll still gets a response if its context ended in the middle of a read.
+	// A long poll still gets a response if its context has ended, as it does when the replica stops.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), finalReadTimeout)
 	defer cancel()
 	return s.showAfter(ctx, c, tenant, ref, until, 0)
@@ -102,16 +102,11 @@ func (s *Service) await(
 		case <-timer.C:
 			timeUp = true
 		case <-ctx.Done():
-			return r, nil
+			return nil, ctx.Err()
 		}
-		next, err := s.store.Request(ctx, r.ID)
-		switch {
-		case ctx.Err() != nil:
-			return r, nil
-		case err != nil:
+		if r, err = s.store.Request(ctx, id); err != nil {
 			return nil, err
 		}
-		r = next
 	}
 	return r, nil
 }
