@@ -191,7 +191,8 @@ func addLimits(a, b int64) int64 {
 	return a + b
 }
 
-func (p *Pool) coversProject(project string) bool {
+// CoversProject reports whether the pool's filter of projects lets the project through.
+func (p *Pool) CoversProject(project string) bool {
 	return len(p.Projects) == 0 || slices.Contains(p.Projects, project)
 }
 
@@ -220,18 +221,23 @@ func (c QuotaCheck) Warnings(sees func(tenant string) bool) (warnings []string) 
 	return warnings
 }
 
-// CheckGoogleQuota compares the pool, from now to the end of its schedule, with the quota of the projects that can use it.
-func (p *Pool) CheckGoogleQuota(tenants map[string]*Tenant, readings []QuotaReading, now time.Time) QuotaCheck {
-	own, all := map[string][]string{}, []string(nil)
+// UsableProjects returns the projects in which the tenants can use the pool: by tenant, and all of them in order.
+func (p *Pool) UsableProjects(tenants map[string]*Tenant) (own map[string][]string, all []string) {
+	own = map[string][]string{}
 	for name, tenant := range tenants {
 		for _, project := range tenant.Projects {
-			if p.coversProject(project.ID) && (p.EverHasShare(name) || len(p.Shares) == 0) {
+			if p.CoversProject(project.ID) && (p.EverHasShare(name) || len(p.Shares) == 0) {
 				own[name], all = append(own[name], project.ID), append(all, project.ID)
 			}
 		}
 	}
 	slices.Sort(all)
-	all = slices.Compact(all)
+	return own, slices.Compact(all)
+}
+
+// CheckGoogleQuota compares the pool, from now to the end of its schedule, with the quota of the projects that can use it.
+func (p *Pool) CheckGoogleQuota(tenants map[string]*Tenant, readings []QuotaReading, now time.Time) QuotaCheck {
+	own, all := p.UsableProjects(tenants)
 	check := QuotaCheck{PoolQuota: p.GoogleQuota(all, readings), Guarantees: map[string]string{}}
 	if len(check.Lines) == 0 {
 		return check

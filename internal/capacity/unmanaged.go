@@ -75,7 +75,7 @@ func (k Kind) IsReservation() bool { return k.Traits().Collection == "reservatio
 
 // MayCount reports whether a resource of that kind and project can count against the pool.
 func (p *Pool) MayCount(kind Kind, project string) bool {
-	return p.coversProject(project) && kind.MayHold(p.Resource)
+	return p.CoversProject(project) && kind.MayHold(p.Resource)
 }
 
 // reservationKey has no project, because a reservation can be shared, and no zone, because a cluster has only a region.

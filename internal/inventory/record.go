@@ -174,6 +174,9 @@ func changedTotals(ctx context.Context, tx *store.Tx) (changed []store.Unmanaged
 		use := store.UnmanagedUse{Pool: pool.Name, Amount: pool.UnmanagedUse(tx.Rules.Pools, counted, managed)}
 		last := known[pool.Name]
 		for _, project := range projects {
+			if !pool.CoversProject(project) {
+				continue
+			}
 			for _, kind := range capacity.Kinds() {
 				if !pool.MayCount(kind, project) {
 					continue

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/capacity"
@@ -17,7 +18,7 @@ func (r reader) CheckGoogleQuota(
 	if len(pools) == 0 {
 		return nil, nil
 	}
-	readings, err := r.quotaReadings(ctx, pools)
+	readings, err := r.quotaReadings(ctx, pools, tenants)
 	checks := map[string]capacity.QuotaCheck{}
 	for _, pool := range pools {
 		checks[pool.Name] = pool.CheckGoogleQuota(tenants, readings, now)
@@ -25,8 +26,17 @@ func (r reader) CheckGoogleQuota(
 	return checks, err
 }
 
-// quotaReadings leaves out the quotas that none of the pools can match, because a project has hundreds.
-func (r reader) quotaReadings(ctx context.Context, pools capacity.Pools) ([]capacity.QuotaReading, error) {
+// quotaReadings leaves out the projects that cannot use the pools, and the quotas that none of the pools can match, because a
+// project has hundreds.
+func (r reader) quotaReadings(
+	ctx context.Context, pools capacity.Pools, tenants map[string]*capacity.Tenant,
+) ([]capacity.QuotaReading, error) {
+	var projects []string
+	for _, pool := range pools {
+		_, usable := pool.UsableProjects(tenants)
+		projects = append(projects, usable...)
+	}
+	slices.Sort(projects)
 	resources := []string{capacity.VCPUs + "*"}
 	for _, pool := range pools {
 		if pool.Resource == "" || capacity.IsGlob(pool.Resource) {
@@ -35,7 +45,7 @@ func (r reader) quotaReadings(ctx context.Context, pools capacity.Pools) ([]capa
 		}
 		resources = append(resources, pool.Resource)
 	}
-	rows, err := r.q.GoogleQuotas(ctx, resources)
+	rows, err := r.q.GoogleQuotas(ctx, resources, slices.Compact(projects))
 	readings := make([]capacity.QuotaReading, len(rows))
 	for i, row := range rows {
 		readings[i] = capacity.QuotaReading{

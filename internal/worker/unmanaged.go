@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/berth/berth/internal/capacity"
@@ -36,6 +37,19 @@ func paceOf(pools capacity.Pools, kind capacity.Kind, project string) scanPace {
 	return pace
 }
 
+// kindsByPace groups the kinds that can hold quota by how often they are scanned in the project.
+func kindsByPace(all capacity.Pools, project string) map[scanPace][]capacity.Kind {
+	pools := slices.DeleteFunc(slices.Clone(all), func(p *capacity.Pool) bool { return !p.CoversProject(project) })
+	kinds := map[scanPace][]capacity.Kind{}
+	for _, kind := range capacity.Kinds() {
+		if len(kind.Traits().Holds) > 0 {
+			pace := paceOf(pools, kind, project)
+			kinds[pace] = append(kinds[pace], kind)
+		}
+	}
+	return kinds
+}
+
 // unmanagedScans returns the periodic jobs that look for resources that Berth does not manage: one for each project and pace, and
 // one that counts the results again after an edit of the pools or an import.
 func (w *Worker) unmanagedScans(rules *store.Rules) []periodicJobs {
@@ -44,30 +58,22 @@ func (w *Worker) unmanagedScans(rules *store.Rules) []periodicJobs {
 	if len(rules.Pools) > 0 {
 		totals.byName["survey"] = func(ctx context.Context) error { return inventory.UpdateTotals(ctx, w.store, rules) }
 	}
-	groups := []periodicJobs{totals}
+	scans := map[scanPace]periodicJobs{}
 	for _, pace := range []scanPace{paceSubtracted, paceShown, paceAnnounced} {
-		scans := periodicJobs{
+		scans[pace] = periodicJobs{
 			what: "survey", period: period * time.Duration(pace), byName: map[string]func(context.Context) error{},
 		}
-		for _, project := range projects {
-			var kinds []capacity.Kind
-			for _, kind := range capacity.Kinds() {
-				if len(kind.Traits().Holds) > 0 && paceOf(rules.Pools, kind, project.ID) == pace {
-					kinds = append(kinds, kind)
-				}
-			}
-			if len(kinds) == 0 {
-				continue
-			}
+	}
+	for _, project := range projects {
+		for pace, kinds := range kindsByPace(rules.Pools, project.ID) {
 			// The name has the kinds, so that a new pool's kinds are scanned at once.
-			scans.byName[fmt.Sprint("survey/", project.ID, "/", pace, "/", kinds)] = func(ctx context.Context) error {
+			scans[pace].byName[fmt.Sprint("survey/", project.ID, "/", pace, "/", kinds)] = func(ctx context.Context) error {
 				scanner := inventory.Scanner{
 					Store: w.store, Cloud: w.cloud, Rules: rules, ListDeadline: time.Now().Add(jobTimeout * 3 / 4),
 				}
 				return scanner.Record(ctx, project, kinds)
 			}
 		}
-		groups = append(groups, scans)
 	}
-	return groups
+	return []periodicJobs{totals, scans[paceSubtracted], scans[paceShown], scans[paceAnnounced]}
 }

@@ -48,7 +48,7 @@ const googleQuotas = `-- name: GoogleQuotas :many
 SELECT g.project, g.service, g.source, g.only_used, g.read_at, g.stale, coalesce((
     SELECT jsonb_agg(q) FROM jsonb_array_elements(g.quotas) q
     WHERE cardinality($1::text[]) = 0 OR q -> 'resources' ?| $1::text[]), '[]')::jsonb AS quotas
-FROM google_quotas g ORDER BY g.project, g.service
+FROM google_quotas g WHERE g.project = ANY($2::text[]) ORDER BY g.project, g.service
 `
 
 type GoogleQuotasRow struct {
@@ -62,8 +62,8 @@ type GoogleQuotasRow struct {
 }
 
 // An empty list of resources selects every quota.
-func (q *Queries) GoogleQuotas(ctx context.Context, resources []string) ([]GoogleQuotasRow, error) {
-	rows, err := q.db.Query(ctx, googleQuotas, resources)
+func (q *Queries) GoogleQuotas(ctx context.Context, resources []string, projects []string) ([]GoogleQuotasRow, error) {
+	rows, err := q.db.Query(ctx, googleQuotas, resources, projects)
 	if err != nil {
 		return nil, err
 	}

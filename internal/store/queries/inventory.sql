@@ -19,7 +19,7 @@ UPDATE pool_unmanaged SET problem = @problem WHERE pool = @pool;
 SELECT g.project, g.service, g.source, g.only_used, g.read_at, g.stale, coalesce((
     SELECT jsonb_agg(q) FROM jsonb_array_elements(g.quotas) q
     WHERE cardinality(@resources::text[]) = 0 OR q -> 'resources' ?| @resources::text[]), '[]')::jsonb AS quotas
-FROM google_quotas g ORDER BY g.project, g.service;
+FROM google_quotas g WHERE g.project = ANY(@projects::text[]) ORDER BY g.project, g.service;
 
 -- name: GoogleQuotaSources :many
 SELECT source FROM google_quotas WHERE project = $1 AND service = $2;
