@@ -225,8 +225,11 @@ func (c QuotaCheck) Warnings(sees func(tenant string) bool) (warnings []string) 
 func (p *Pool) UsableProjects(tenants map[string]*Tenant) (own map[string][]string, all []string) {
 	own = map[string][]string{}
 	for name, tenant := range tenants {
+		if len(p.Shares) > 0 && !p.EverHasShare(name) {
+			continue
+		}
 		for _, project := range tenant.Projects {
-			if p.CoversProject(project.ID) && (p.EverHasShare(name) || len(p.Shares) == 0) {
+			if p.CoversProject(project.ID) {
 				own[name], all = append(own[name], project.ID), append(all, project.ID)
 			}
 		}

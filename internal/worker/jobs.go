@@ -15,8 +15,8 @@ const jobTimeout = 2 * time.Minute
 // Jobs that are due together start in small batches. Starting a thousand at once would slow down API calls, and starting
 // them one by one would spend more time on waking goroutines than on the work.
 const (
-	// jobSpacing is the average delay between the starts of two jobs that run once in each watch interval. Rarer jobs are spaced
-	// further apart, in proportion. It is shortened if necessary, so that all jobs start within an eighth of their period.
+	// jobSpacing is the average delay between the starts of two jobs. It is shortened if necessary, so that all jobs start
+	// within an eighth of the watch interval. For jobs that run less often than that interval, both grow in proportion.
 	jobSpacing = 5 * time.Millisecond
 	// jobBatch is how many jobs start at the same moment.
 	jobBatch = 8
@@ -84,6 +84,7 @@ func (w *Worker) startDueJobs(ctx, round context.Context, running *sync.WaitGrou
 
 // startDelay returns how long the job with that index waits, among so many that are due.
 func startDelay(index, due int, period, watch time.Duration) time.Duration {
-	spacing := min(jobSpacing*max(1, period/watch), period/8/time.Duration(due))
+	period = max(period, watch)
+	spacing := min(jobSpacing*(period/watch), period/8/time.Duration(due))
 	return time.Duration(index-index%jobBatch) * spacing
 }
