@@ -28,8 +28,9 @@ const (
 // The working directory must be inside the module.
 func Build(ctx context.Context, dir, name string) (string, error) {
 	program := filepath.Join(dir, name)
+	// Debug information would be a third of the time that linking takes.
 	//nolint:gosec // The name is a constant of the caller's.
-	output, err := exec.CommandContext(ctx, "go", "build", "-o", program,
+	output, err := exec.CommandContext(ctx, "go", "build", "-ldflags=-w", "-o", program,
 		"github.com/berth/berth/cmd/"+name).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", name, err, output)
