@@ -118,34 +118,22 @@ func (w *Worker) stepLoop(ctx context.Context) {
 	// Leases are renewed until the last step has ended.
 	renewals, stopRenewals := context.WithCancel(context.WithoutCancel(ctx))
 	renewing.Go(func() { w.runEvery(renewals, renewEvery, "renew leases", w.renew) })
-	toIdle := make(chan *store.Lease)
 	w.loop(ctx, store.Steps, "claim", func(round context.Context) (time.Time, error) {
 		now := w.store.Now()
 		claimed, err := w.Claim(round)
 		for _, l := range claimed {
-			select {
-			case toIdle <- l:
-			default:
-				steps.Go(func() { w.takeSteps(ctx, l, toIdle) })
-			}
+			steps.Go(func() {
+				if err := w.Step(ctx, l); err != nil && !errors.Is(err, store.ErrLeaseLost) {
+					w.reportError(ctx, "take a step", err, slog.String("request", l.ID))
+				}
+			})
 		}
 		if err != nil || len(claimed) == claimBatch {
 			return now, err
 		}
 		return w.store.NextStep(round, now)
 	})
-	close(toIdle)
 	steps.Wait()
 	stopRenewals()
 	renewing.Wait()
-}
-
-// takeSteps takes the first step, and then those that it is handed until the channel is closed. Goroutines are reused
-// because a new one spends several percent of a step on growing its stack.
-func (w *Worker) takeSteps(ctx context.Context, first *store.Lease, more <-chan *store.Lease) {
-	for l := first; l != nil; l = <-more {
-		if err := w.Step(ctx, l); err != nil && !errors.Is(err, store.ErrLeaseLost) {
-			w.reportError(ctx, "take a step", err, slog.String("request", l.ID))
-		}
-	}
 }
