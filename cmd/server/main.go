@@ -29,7 +29,8 @@ type commands struct {
 
 // gcHeadroom is a heap ballast, which is allocated and never touched. Without it the live heap is so small that the
 // garbage collector runs all the time. A higher GOGC would help too, but would also multiply a large heap.
-const gcHeadroom = 14 << 20
+// The server's peak memory grows by more than this amount.
+const gcHeadroom = 4 << 20
 
 func main() {
 	defer runtime.KeepAlive(make([]byte, gcHeadroom))
