@@ -96,6 +96,9 @@ func benchAdmission(ctx context.Context, o options) error {
 		result.MeanWaitSeconds[c.name] = thousandths(mean)
 		report("wait, "+c.name, "mean %.2f s, p99 %.2f s", mean, p99)
 	}
+	if err := r.reportStraggler(ctx); err != nil {
+		return err
+	}
 	report("useful utilisation", "%.1f%%", 100*result.UsefulUtilisation)
 	report("evictions", "%d", result.Evictions)
 	report("CPU per request", "%s", cpu.per(result.Requests))
@@ -113,6 +116,27 @@ SELECT count(*) FILTER (WHERE doc->>'reason' = 'EXPIRED' AND state = 'RELEASED')
     (SELECT coalesce(string_agg(concat_ws(' ', at, type, reason, message), E'\n' ORDER BY id), '') FROM events
         WHERE request_id = (SELECT min(request_id) FROM statuses WHERE doc->>'reason' <> 'EXPIRED' OR state <> 'RELEASED'))
 FROM statuses`
+
+// stragglerQuery gives the history of the last request to end, if it ended well after nearly all the others.
+const stragglerQuery = `
+WITH last AS (SELECT request_id, state_since FROM statuses ORDER BY state_since DESC LIMIT 10)
+SELECT string_agg(line, E'\n') FROM (
+    (SELECT request_id, concat_ws(' ', at, type, reason, message) AS line FROM events
+        WHERE request_id = (SELECT request_id FROM last LIMIT 1) ORDER BY id)
+    UNION ALL
+    (SELECT request_id, doc::text FROM attempts WHERE request_id = (SELECT request_id FROM last LIMIT 1) ORDER BY number)
+) history
+WHERE (SELECT max(state_since) - min(state_since) FROM last) > '5 s'`
+
+// reportStraggler explains a wall time that one request has made long.
+func (r *rig) reportStraggler(ctx context.Context) error {
+	var history *string
+	err := r.db.QueryRow(ctx, stragglerQuery).Scan(&history)
+	if history != nil {
+		report("one request ended late", "\n%s", *history)
+	}
+	return err
+}
 
 func thousandths(x float64) float64 { return math.Round(x*1000) / 1000 }
 

@@ -25,8 +25,8 @@ func describeMachine() string {
 	return text
 }
 
-// cpuTimes are in seconds.
-type cpuTimes struct{ server, postgres, simulator, bench float64 }
+// cpuTimes are in seconds. stolen is the time for which a virtual machine's host ran something else in its place.
+type cpuTimes struct{ server, postgres, simulator, bench, stolen float64 }
 
 func (r *rig) cpu() (times cpuTimes) {
 	const ticksPerSecond = 100
@@ -44,20 +44,25 @@ func (r *rig) cpu() (times cpuTimes) {
 			times.postgres += stat.CPUTime() + float64(stat.CUTime+stat.CSTime)/ticksPerSecond
 		}
 	}
+	if fs, err := procfs.NewDefaultFS(); err == nil {
+		machine, _ := fs.Stat()
+		times.stolen = machine.CPUTotal.Steal
+	}
 	return times
 }
 
 func (c cpuTimes) since(before cpuTimes) cpuTimes {
 	return cpuTimes{
 		c.server - before.server, c.postgres - before.postgres, c.simulator - before.simulator, c.bench - before.bench,
+		c.stolen - before.stolen,
 	}
 }
 
 // per divides the CPU times by the number of operations.
 func (c cpuTimes) per(operations int) string {
 	ms := 1000 / float64(operations)
-	return fmt.Sprintf("%.2f ms: server %.2f, PostgreSQL %.2f, simulator %.2f, load generator %.2f",
-		(c.server+c.postgres+c.simulator+c.bench)*ms, c.server*ms, c.postgres*ms, c.simulator*ms, c.bench*ms)
+	return fmt.Sprintf("%.2f ms: server %.2f, PostgreSQL %.2f, simulator %.2f, load generator %.2f; stolen by the host %.2f",
+		(c.server+c.postgres+c.simulator+c.bench)*ms, c.server*ms, c.postgres*ms, c.simulator*ms, c.bench*ms, c.stolen*ms)
 }
 
 // peakMegabytes is the most memory that the server has had resident.

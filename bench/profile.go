@@ -12,9 +12,10 @@ import (
 )
 
 const costliestStatements = `
-SELECT format('%s ms run %s ms plan %s calls %s blocks each  %s',
+SELECT format('%s ms run %s ms plan %s calls %s plans %s blocks each  %s',
     lpad(round(total_exec_time)::text, 7), lpad(round(total_plan_time)::text, 6), lpad(calls::text, 7),
-    lpad(((shared_blks_hit + shared_blks_read) / greatest(calls, 1))::text, 6), left(regexp_replace(query, '\s+', ' ', 'g'), 70))
+    lpad(plans::text, 6), lpad(((shared_blks_hit + shared_blks_read) / greatest(calls, 1))::text, 6),
+    left(regexp_replace(query, '\s+', ' ', 'g'), 70))
 FROM pg_stat_statements ORDER BY total_exec_time + total_plan_time DESC LIMIT 25`
 
 // profiled runs fn. With -profile, it also saves a CPU profile of the server under that name, covering span from the start,

@@ -74,23 +74,30 @@ func (r reader) ChangedSince(ctx context.Context, tenants []string, c Cursor) (c
 }
 
 // changedQuery lists the changed requests. It saves a round trip under the gate's locks by also loading them, as
-// LoadRequests does, if they are unfinished, small and among the first 32. The others come with version 0.
+// LoadRequests does, if they are unfinished, small, not in a version that $5 lists, and among the first 32 of those. The others
+// come without documents.
 const changedQuery = `
 SELECT c.changed_in, ` + inProgressSQL + `, c.state = ANY((SELECT $4::text[])::text[]), c.request_id, c.tenant,
     coalesce(r.name, ''), coalesce(r.kind, ''), coalesce(r.project, ''), coalesce(r.created_by, ''),
-    coalesce(r.created_at, now()), r.ask, coalesce(r.version, 0), r.doc, r.attempts
-FROM (SELECT *, row_number() OVER () AS number FROM (` + changedSQL + `) changed) c LEFT JOIN LATERAL (
-    SELECT requests.*, c.version, c.doc,
+    coalesce(r.created_at, now()), r.ask, c.version, r.doc, r.attempts
+FROM (
+    SELECT *, count(*) FILTER (WHERE wanted) OVER (ROWS UNBOUNDED PRECEDING) AS number FROM (
+        SELECT *, state = ANY((SELECT $4::text[])::text[])
+            AND request_id || '/' || version NOT IN (SELECT unnest((SELECT $5::text[]))) AS wanted
+        FROM (` + changedSQL + `) changed OFFSET 0) judged
+) c LEFT JOIN LATERAL (
+    SELECT requests.*, c.doc,
         ARRAY(SELECT ARRAY[a.doc::text, a.digest, '', CASE WHEN a.open THEN a.spec::text ELSE '' END]
             FROM attempts a WHERE a.request_id = requests.id ORDER BY a.open DESC, a.number DESC LIMIT 100)::text[] AS attempts
-    FROM requests WHERE id = c.request_id AND c.number <= 32 AND c.state = ANY((SELECT $4::text[])::text[])
+    FROM requests WHERE id = c.request_id AND c.wanted AND c.number <= 32
         AND octet_length(ask::text) + octet_length(c.doc::text) < 65536
     LIMIT 1
 ) r ON true`
 
-// queueChanged adds to the batch a read of the tenants' changed requests, which moves the cursor past them.
-func (c *Cursor) queueChanged(batch *pgx.Batch, tenants []string, into *[]changedRequest) {
-	batch.Queue(changedQuery, tenants, c.latest, c.inProgress, UnfinishedStates()).Query(func(rows pgx.Rows) (err error) {
+// queueChanged adds to the batch a read of the tenants' changed requests, which moves the cursor past them. The
+// caller needs no documents for the known versions.
+func (c *Cursor) queueChanged(batch *pgx.Batch, tenants, known []string, into *[]changedRequest) {
+	batch.Queue(changedQuery, tenants, c.latest, c.inProgress, UnfinishedStates(), known).Query(func(rows pgx.Rows) (err error) {
 		*into, err = pgx.CollectRows(rows, func(rows pgx.CollectableRow) (row changedRequest, err error) {
 			var changedIn int64
 			err = rows.Scan(&changedIn, &c.inProgress, &row.unfinished, &row.ID, &row.Tenant, &row.Name, &row.Kind, &row.Project,

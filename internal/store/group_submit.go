@@ -133,6 +133,7 @@ func (tx *Tx) decideEach(group []*submitter) (passed []*submitter, merged *chang
 			tx.uncommitted = append(tx.uncommitted, count(r, tx.Rules.PriceList, own.Now))
 		}
 		passed, all, tx.hints = append(passed, member), append(all, own.changes), tx.hints|own.hints
+		tx.ownWrites = append(tx.ownWrites, own.ownWrites...)
 	}
 	return passed, merge(all)
 }

@@ -46,6 +46,7 @@ func (t Tally) Held(subject, exceptID string) capacity.Footprint {
 type sums struct {
 	// connected is full while a caller outside a transaction has a connection, so that those who wait hold none.
 	connected chan struct{}
+	own       ownWrites
 	// mu is held from reading the changes to the end of their use.
 	mu sync.Mutex
 	// rulesVersion is that of the prices and tenants that the sums were made with, and 0 if they must be made anew.
@@ -146,7 +147,18 @@ type tallies struct{ byScope sync.Map }
 
 type tenantOrDepartment struct{ tenant, department string }
 
+// find returns the scope's sums, or nil if there are none.
+func (t *tallies) find(scope tenantOrDepartment) *sums {
+	stored, _ := t.byScope.Load(scope)
+	s, _ := stored.(*sums)
+	return s
+}
+
+// get returns the scope's sums, which are empty if there were none.
 func (t *tallies) get(scope tenantOrDepartment) *sums {
+	if s := t.find(scope); s != nil {
+		return s
+	}
 	stored, existed := t.byScope.LoadOrStore(scope, &sums{connected: make(chan struct{}, 1)})
 	if !existed {
 		time.AfterFunc(maxTallyAge, func() { t.byScope.Delete(scope) })

@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -107,11 +109,11 @@ func (u *tallyUpdate) run(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), updateTimeout)
 	defer cancel()
 	s := u.sums
-	current := s.rulesVersion == u.rules.Version
+	current, own := s.rulesVersion == u.rules.Version, s.own.take(u.rules.Version)
 	// An update that fails halfway leaves sums that must not be used.
 	s.rulesVersion, s.updateBegan = 0, time.Now()
 	if current {
-		current, err = u.applyChanges(ctx)
+		current, err = u.applyChanges(ctx, own)
 	}
 	if !current && err == nil {
 		err = u.sumAll(ctx)
@@ -142,10 +144,10 @@ func (u *tallyUpdate) sumAll(ctx context.Context) (err error) {
 }
 
 // applyChanges returns false if the cursor belongs to another PostgreSQL.
-func (u *tallyUpdate) applyChanges(ctx context.Context) (bool, error) {
+func (u *tallyUpdate) applyChanges(ctx context.Context, own map[string]countedRequest) (bool, error) {
 	var batch pgx.Batch
 	var changed []changedRequest
-	u.sums.cursor.queueChanged(&batch, u.tenants, &changed)
+	u.sums.cursor.queueChanged(&batch, u.tenants, slices.Collect(maps.Keys(own)), &changed)
 	if err := u.readCharges(ctx, &batch); err != nil || !u.serverStart.Equal(u.sums.cursor.serverStart) {
 		return false, err
 	}
@@ -155,7 +157,11 @@ func (u *tallyUpdate) applyChanges(ctx context.Context) (bool, error) {
 		if !row.unfinished {
 			continue
 		}
-		if row.Version > 0 {
+		if counted, isOwn := own[versionKey(row.ID, row.Version)]; isOwn {
+			u.sums.put(counted)
+			continue
+		}
+		if row.Doc != nil {
 			if rec, err := decodeRecord(row.LoadRequestsRow); err == nil {
 				u.put(rec.Request)
 				continue

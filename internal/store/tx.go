@@ -55,6 +55,8 @@ type Tx struct {
 	saveErr error
 	changes *changes
 	hints   Topic
+	// ownWrites go to this replica's tallies once the transaction has committed.
+	ownWrites []ownWrite
 	// lockedTenants saves a round trip for a lock that the transaction already has.
 	lockedTenants []string
 	// inCycle is set in an admission cycle, whose own changes must not wake the pools for another cycle.
@@ -140,6 +142,9 @@ func (tx *Tx) commit() error {
 		err = commit()
 	}
 	if err == nil {
+		for _, w := range tx.ownWrites {
+			w.keep()
+		}
 		tx.store.hints.raise(tx.hints, true)
 		if writes && !tx.inCycle {
 			tx.store.commits.Add(1)

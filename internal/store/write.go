@@ -31,6 +31,7 @@ func (tx *Tx) write(rec *record) bool {
 	changed := len(attempts) > 0 || len(events) > 0 || rec.terms != rec.Effective.Terms || !bytes.Equal(status, rec.status)
 	if changed {
 		tx.writeStatus(rec, status)
+		tx.countOwnWrite(rec)
 		for _, a := range rec.Attempts {
 			if row, ok := attempts[a.Number]; ok {
 				tx.writeAttempt(rec, a, row)
