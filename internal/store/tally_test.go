@@ -1,7 +1,9 @@
 package store_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -20,6 +22,15 @@ func (f *fixture) connect() *pgx.Conn {
 	f.check(err)
 	f.t.Cleanup(func() { _ = conn.Close(f.t.Context()) })
 	return conn
+}
+
+// replica opens another store on the fixture's database.
+func (f *fixture) replica(options store.Options) *fixture {
+	f.t.Helper()
+	s, err := store.Open(f.t.Context(), f.url, options)
+	f.check(err)
+	f.t.Cleanup(s.Close)
+	return &fixture{t: f.t, url: f.url, Store: s}
 }
 
 func (f *fixture) exec(conn *pgx.Conn, sql string, args ...any) {
@@ -51,13 +62,14 @@ func TestATallyFollowsFewChangesAndMany(t *testing.T) {
 	f := open(t)
 	first := f.submit("first", 0)
 	f.wantHeld("at first", 1)
-	total := int64(1)
+	total, other := int64(1), f.replica(store.Options{})
 	for _, more := range []int{0, 1, 32, 33} {
 		for i := range more {
-			f.submit(fmt.Sprintf("r-%d-%d", more, i), 0)
+			f.submit(fmt.Sprintf("own-%d-%d", more, i), 0)
+			other.submit(fmt.Sprintf("other-%d-%d", more, i), 0)
 		}
-		total += int64(more)
-		f.wantHeld(fmt.Sprintf("after %d more", more), total)
+		total += 2 * int64(more)
+		f.wantHeld(fmt.Sprintf("after %d more from each of two replicas", more), total)
 	}
 	f.change(first, func(r *capacity.Request, by capacity.Cause) { r.Admit(by, []int{0}) })
 	f.wantHeld("after an admission", total)
@@ -155,4 +167,47 @@ func TestChargeTotalsEqualTheChargesAfterEveryKindOfWrite(t *testing.T) {
 			}
 		})
 	}
+}
+
+// The stored terms are damaged behind the store's back, so only a tally that does not read them can count the request.
+func TestATallyDoesNotReadBackItsOwnReplicasWrites(t *testing.T) {
+	f := open(t)
+	f.submit("first", 0)
+	f.wantHeld("at first", 1)
+	f.exec(f.connect(), `UPDATE requests SET ask = '{}' WHERE id = $1`, f.submit("second", 0))
+	f.wantHeld("after a submission", 2)
+}
+
+func TestAnOwnWriteCountsOnlyIfItIsTheStoredVersion(t *testing.T) {
+	double := func(r *capacity.Request, _ capacity.Cause) {
+		terms := *r.Effective.Terms
+		terms.Options = slices.Clone(terms.Options)
+		terms.Options[0].Footprint = terms.Options[0].Footprint.Plus(terms.Options[0].Footprint...)
+		r.Effective.Terms = &terms
+	}
+	other, broken := open(t), false
+	f := other.replica(store.Options{AroundCommit: func(commit func() error) error {
+		if broken {
+			return errors.New("the connection broke")
+		}
+		return commit()
+	}})
+	id := f.submit("shared", 0)
+	f.wantHeld("at first", 1)
+	f.change(id, double)
+	other.change(id, double)
+	f.wantHeld("after another replica has overwritten it", 4)
+
+	broken = true
+	if f.Do(t.Context(), 0, func(tx *store.Tx) error {
+		r, err := tx.Request(t.Context(), id)
+		f.check(err)
+		double(r, tx.By("ada"))
+		tx.Save(r)
+		return nil
+	}) == nil {
+		t.Fatal("the commit did not fail")
+	}
+	other.change(id, func(r *capacity.Request, by capacity.Cause) { r.Admit(by, []int{0}) })
+	f.wantHeld("after another replica has written the version of a failed commit", 4)
 }
