@@ -41,9 +41,12 @@ type submitters struct {
 }
 
 func (s *Store) submittersOf(scope tenantOrDepartment) *submitters {
-	fresh := &submitters{store: s, connected: make(chan struct{}, 1)}
-	fresh.groups.run = fresh.run
-	stored, _ := s.submitters.LoadOrStore(scope, fresh)
+	stored, exists := s.submitters.Load(scope)
+	if !exists {
+		fresh := &submitters{store: s, connected: make(chan struct{}, 1)}
+		fresh.groups.run = fresh.run
+		stored, _ = s.submitters.LoadOrStore(scope, fresh)
+	}
 	found, _ := stored.(*submitters)
 	return found
 }

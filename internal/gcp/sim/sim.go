@@ -149,7 +149,9 @@ func New(opts Options) (*Simulator, error) {
 
 // Serve serves HTTP/1 and unencrypted HTTP/2 on l until ctx ends or Close is called.
 func (s *Simulator) Serve(ctx context.Context, l net.Listener) error {
-	server := &http.Server{Handler: s, ReadHeaderTimeout: time.Minute, Protocols: new(http.Protocols)}
+	// The timeout also ends connections that a client has opened and not yet used. It must outlast the client's own idle
+	// timeout, or a call could be sent on a connection that is just being closed, and its outcome would be unknown.
+	server := &http.Server{Handler: s, ReadHeaderTimeout: 10 * time.Minute, Protocols: new(http.Protocols)}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	failed := make(chan error, 1)
