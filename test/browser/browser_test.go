@@ -115,18 +115,30 @@ func (b *tab) see(selector, text string) {
 		text))
 }
 
-// click sends a real mouse click, so it misses an element that is covered. It clicks on coordinates, because a live region may
-// replace the element at any time.
+// click sends a real mouse click, so it fails for an element that is covered. It clicks on coordinates, because a live region may
+// replace the element at any time. A response can also move the element, so a click that misses is cancelled and repeated.
 func (b *tab) click(selector string) {
 	b.t.Helper()
-	b.see(selector, "")
-	at := run(b, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
-		const target = document.querySelector(%q);
-		target.scrollIntoView({block: "center"});
-		const box = target.getBoundingClientRect();
-		[box.x + box.width / 2, box.y + box.height / 2];
-	}`, selector)))
-	run(b, chromedp.MouseClickXY(at[0], at[1]))
+	for range 5 {
+		b.see(selector, "")
+		at := run(b, chromedp.Evaluate[[2]float64](fmt.Sprintf(`{
+			const selector = %q, target = document.querySelector(selector);
+			window.missed = false;
+			addEventListener("click", (event) => {
+				window.missed = !event.target.closest(selector) && !event.target.closest("label")?.control?.matches(selector);
+				if (window.missed) event.preventDefault(), event.stopPropagation();
+			}, {capture: true, once: true});
+			target.scrollIntoView({block: "center"});
+			const box = target.getBoundingClientRect();
+			[box.x + box.width / 2, box.y + box.height / 2];
+		}`, selector)))
+		run(b, chromedp.MouseClickXY(at[0], at[1]))
+		// The script can fail if the click has led to another page.
+		if missed, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`!!window.missed`)); !missed {
+			return
+		}
+	}
+	b.t.Fatalf("every click missed %s\nthe page says: %s", selector, b.text())
 }
 
 func (b *tab) fill(selector, text string) {
