@@ -127,13 +127,22 @@ func TestTenantsThatSubmitAtOnceCannotOverspendTheirDepartment(t *testing.T) {
 		w.put("departments/research", `{"monthlyBudgetUsd": 0}`)
 		w.putTenant(tenant, `"department": "research"`)
 	}
+	// One replica would make the submissions take turns by itself, so in even rounds each tenant has its own.
+	apart := make([]*servertest.Env, len(tenants))
+	for i := range apart {
+		apart[i], _ = w.startReplica(w.Sim)
+	}
 	// Each round raises the budget by the cost of one request.
-	for round := 1; round <= 5; round++ {
+	for round := 1; round <= 12; round++ {
 		w.put("departments/research", `{"monthlyBudgetUsd": %d}`, round*100)
 		statuses := make([]int, len(tenants))
 		var calls sync.WaitGroup
 		for i, tenant := range tenants {
-			calls.Go(func() { statuses[i] = w.ask(tenant, fmt.Sprint(tenant, round), 10, atOnce).Status })
+			replica, body := w.Env, slice(4, false, `"duration": "10h"`)
+			if round%2 == 0 {
+				replica = apart[i]
+			}
+			calls.Go(func() { statuses[i] = replica.Admin.Put(requestPath(tenant, fmt.Sprint(tenant, round)), body).Status })
 		}
 		calls.Wait()
 		if got := fmt.Sprint(statuses); strings.Count(got, "201") != 1 || strings.Count(got, "403") != len(tenants)-1 {

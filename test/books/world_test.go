@@ -51,26 +51,32 @@ type world struct {
 func newWorld(t *testing.T, start hour) *world {
 	t.Helper()
 	t.Parallel()
-	w, url, quiet := &world{t: t}, pgtest.URL(t), slog.New(slog.DiscardHandler)
+	w, url := &world{t: t}, pgtest.URL(t)
 	w.clock.Store(start.time().UnixMicro())
 	w.db = must(pgx.Connect(t.Context(), url))(t)
 	google := must(sim.New(sim.Options{Now: w.now, LogSize: 1000}))(t)
-	s := must(store.Open(t.Context(), url, store.Options{Now: w.now, Log: quiet}))(t)
+	t.Cleanup(func() { _, _ = google.Close(), w.db.Close(context.Background()) })
+	w.Env, w.worker = w.startReplica(google)
+	return w
+}
+
+// startReplica serves the API on the world's database and clock. The worker does nothing until it is called.
+func (w *world) startReplica(google *sim.Simulator) (*servertest.Env, *worker.Worker) {
+	t, quiet := w.t, slog.New(slog.DiscardHandler)
+	s := must(store.Open(t.Context(), w.db.Config().ConnString(), store.Options{Now: w.now, Log: quiet}))(t)
 	cloud := must(gcp.New(t.Context(), gcp.Options{
 		Endpoint: "http://127.0.0.1:1", Transport: google.Client().Transport, Rate: new(0.0), Now: w.now,
 	}))(t)
-	timing := capacity.Timing{Settle: 2 * time.Minute, RetryMax: time.Minute, Watch: 24 * time.Hour}
-	w.worker = worker.New(s, cloud, worker.Options{Timing: timing, Log: quiet})
 	front := edge.New(auth.New(s, auth.Options{AdminToken: servertest.AdminToken}),
 		edge.Options{DatabaseTimeout: servertest.Patience})
 	server := httptest.NewServer(api.New(broker.New(s, cloud, quiet), front, api.Options{Log: quiet}))
 	t.Cleanup(func() {
 		server.Close()
-		_, _, _ = cloud.Close(), google.Close(), w.db.Close(context.Background())
+		_ = cloud.Close()
 		s.Close()
 	})
-	w.Env = servertest.Attach(t, server.URL, google)
-	return w
+	timing := capacity.Timing{Settle: 2 * time.Minute, RetryMax: time.Minute, Watch: 24 * time.Hour}
+	return servertest.Attach(t, server.URL, google), worker.New(s, cloud, worker.Options{Timing: timing, Log: quiet})
 }
 
 func (w *world) now() time.Time { return time.UnixMicro(w.clock.Load()).UTC() }

@@ -16,12 +16,14 @@ var removals = flag.Bool("removals", false, "run TestEachRemovalIsNoticed, which
 const (
 	quickWorldsTest = "TestRandomWorldsKeepThePromises"
 	liveTest        = "TestRealProcessesKeepThePromises"
+	departmentTest  = "TestTenantsThatSubmitAtOnceCannotOverspendTheirDepartment"
 )
 
 // safeguards has, for each safeguard, the edit that takes it out of Berth and the test that must then see a promise broken.
 var safeguards = []struct {
 	name, file, code, without string
-	noticedBy                 string
+	// noticedBy is in the package at dir, or in this one.
+	noticedBy, dir string
 	// report matches the broken promises that the removal can cause, so that no other failure passes for one.
 	report string
 }{
@@ -51,9 +53,14 @@ var safeguards = []struct {
 		code: "queued(tx.q.Lock(tx.ctx, lockTenant, tenant))", without: "",
 		noticedBy: liveTest, report: "overspent: .* its budget|unapproved: .* cap-held denies|lost: .* POLICY_DENIED",
 	},
+	{
+		name: "department lock", file: "internal/store/charges.go",
+		code: `tx.LockTenant("department/" + department)`, without: "",
+		noticedBy: departmentTest, dir: "../books", report: `got the statuses .*201.*201`,
+	},
 }
 
-// TestEachRemovalIsNoticed runs a test of this package, as `make test` does, on a build of Berth that lacks one safeguard.
+// TestEachRemovalIsNoticed runs a test, as `make test` does, on a build of Berth that lacks one safeguard.
 func TestEachRemovalIsNoticed(t *testing.T) {
 	if !*removals {
 		t.Skip("pass -removals")
@@ -66,6 +73,7 @@ func TestEachRemovalIsNoticed(t *testing.T) {
 				t.Fatalf("%s has %q %d times, want once; say here how the safeguard is removed now", s.file, s.code, n)
 			}
 			test := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-vet=off", "-run", s.noticedBy, ".")
+			test.Dir = s.dir
 			// The overlay goes in the environment, so that it also reaches the server that the test builds.
 			overlay := overlayWith(t, file, strings.Replace(source, s.code, s.without, 1))
 			test.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -overlay="+overlay)
