@@ -14,6 +14,7 @@ import (
 )
 
 func TestCallersRacingForTheLastOfABudgetDoNotOverspendIt(t *testing.T) {
+	servertest.NeedsOneMonth(t, 13*time.Minute)
 	l := openLab(t)
 	l.Admin.Put("/v1/pools/cpu",
 		`{"resource": "vcpu/*", "capacity": 1000, "hourlyUsdPerUnit": 60, "shares": {"*": {"limit": 1000}}}`).Want(http.StatusOK)

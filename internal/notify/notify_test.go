@@ -97,12 +97,16 @@ func TestEveryTypeArrivesSignedAndWithoutGooglesWordsOrACommand(t *testing.T) {
 	r.await(t, "change.pending_approval", "urgent")
 
 	env.Admin.Delete(requests + "/large").Want(http.StatusAccepted)
+	env.Admin.Delete(requests + "/urgent").Want(http.StatusAccepted)
+	env.Admin.Get(requests + "/urgent?wait=60s&until=RELEASED").Want(http.StatusOK)
 	env.Admin.Put("/v1/pools/v5e",
 		`{"resource": "tpu/v5e", "capacity": 4, "hourlyUsdPerUnit": 60, "shares": {"vision": {"guaranteed": 4}}}`).
 		Want(http.StatusOK)
 	env.Admin.Put("/v1/tenants/vision", `{"projects": [{"id": "`+servertest.Project+`"}], "monthlyBudgetUsd": 650}`).
 		Want(http.StatusOK)
-	submit("dear", `"duration": "21m",`)
+	// It costs $560, and starts at noon so that all of that falls in one month.
+	noon := time.Now().UTC().Truncate(24 * time.Hour).Add(60 * time.Hour)
+	submit("dear", `"duration": "140m", "startAt": "`+noon.Format(time.RFC3339)+`",`)
 	r.await(t, "budget.nearly_spent", "")
 
 	verifier, err := standardwebhooks.NewWebhook(hook.Secret)

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/server/servertest"
 )
@@ -27,6 +28,7 @@ func TestSpendIsGroupedAndIdleCapacityAllocated(t *testing.T) {
 }
 
 func TestOnlyThisMonthIsComparedWithTheBudgetAndBeingOverIsSaid(t *testing.T) {
+	servertest.NeedsOneMonth(t, time.Second)
 	env, ada := startVision(t, nil)
 	ada.Put("/v1/tenants/vision/requests/train", node).Want(http.StatusCreated)
 	ada.Get("/v1/tenants/vision/requests/train?wait=60s").Want(http.StatusOK)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/berth/berth/internal/server/servertest"
 	"github.com/berth/berth/internal/wire"
 )
 
@@ -33,6 +34,9 @@ func TestAnExtensionOfAShorterPendingEditDoesNotLengthenTheRunningTerms(t *testi
 		"budget":          func(m *team) { m.setTenant("monthlyBudgetUsd", 700+360) },
 	} {
 		extendPendingEdit := func(m *team) (r, blocker wire.Request) {
+			if name == "budget" {
+				servertest.NeedsOneMonth(m.t, time.Hour)
+			}
 			limit(m)
 			r, blocker = m.runInFullPool(original, "hourlyUsdPerUnit", 360)
 			m.wantPending(m.put(r, machines("block", 5).with("duration", "10s")), wire.ChangeStateQueued)

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/berth/berth/internal/server"
 	"github.com/berth/berth/internal/server/servertest"
@@ -14,6 +15,7 @@ import (
 // Submissions that arrive together share a transaction. Each limit here has room for exactly 20 of the 48, and every one of
 // them is sent twice at once, to two replicas or to the same.
 func TestABurstOfSubmissionsFillsALimitExactly(t *testing.T) {
+	servertest.NeedsOneMonth(t, 4*time.Second)
 	const room, burst = 20, 48
 	type put struct{ path, body string }
 	inResearch := func(tenant string) put {

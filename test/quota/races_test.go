@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -99,6 +100,7 @@ func TestTotalsEqualTheHoldsAfterRandomWorkOnTwoReplicas(t *testing.T) {
 }
 
 func TestTenRequestsRacingForTheLastOfABudgetDoNotOverspendIt(t *testing.T) {
+	servertest.NeedsOneMonth(t, 1000*time.Second)
 	f := newFixture(t)
 	f.Admin.Put("/v1/tenants/a", `{"projects": [{"id": "acme-capacity-lab"}], "monthlyBudgetUsd": 1000}`).Want(http.StatusCreated)
 	// The requests are short and dear, because the part of one that lies in the next month counts toward that month's budget.

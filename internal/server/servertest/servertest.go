@@ -184,6 +184,16 @@ func Eventually(tb testing.TB, what string, condition func() bool) {
 	}
 }
 
+// NeedsOneMonth skips a test on the real clock whose requests, of up to that length, would reach into the next month. Two
+// months' budgets would then share their cost. The tests in test/books cover that, on a clock of their own.
+func NeedsOneMonth(tb testing.TB, longest time.Duration) {
+	tb.Helper()
+	const runTime = 5 * time.Minute
+	if now := time.Now().UTC(); now.Month() != now.Add(longest+runTime).Month() {
+		tb.Skipf("skipped: less than %s of the month is left", longest+runTime)
+	}
+}
+
 type logBuffer struct {
 	mu   sync.Mutex
 	text bytes.Buffer
