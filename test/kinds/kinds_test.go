@@ -91,6 +91,9 @@ var mayNameKinds = []string{
 func TestOnlyTheFilesOfAKindNameItsConstant(t *testing.T) {
 	files := token.NewFileSet()
 	err := fs.WalkDir(repository, ".", func(name string, _ fs.DirEntry, err error) error {
+		if name == "bin" {
+			return fs.SkipDir // `make check-upgrade` unpacks the release's source there.
+		}
 		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || slices.Contains(mayNameKinds, name) {
 			return err
 		}
